@@ -4,7 +4,7 @@
 # Hardware: any CPU
 launcher: r"""
 stage: dpo
-dataset: runs/large/data
+dataset: runs/cuber/first_data
 model_name_or_path: runs/cuber/sft
 output_dir: runs/cuber/dpo
 

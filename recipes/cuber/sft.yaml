@@ -4,11 +4,11 @@
 # Hardware: any CPU
 launcher: r"""
 stage: sft
-dataset: runs/large/data
+dataset: runs/cuber/first_data
 output_dir: runs/cuber/sft
 
 encoding: features
-feature_set: quick
+feature_set: quick_wide
 shortlist_size: 40
 backbone:
   model_type: qwen3

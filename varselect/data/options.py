@@ -20,6 +20,7 @@ class LabelOptions:
     states_per_formula: int = _option(8, "the most states to take from one formula", 1)
     candidates: int = _option(16, "random variables to score in each state", 1)
     picks: int = _option(3, "also score this many of each heuristic's best variables", 0)
+    shortlist_picks: int | None = _option(None, "also score this many of the cuber's shortlist", 1)
     add_picks_of: tuple[str, ...] = _option((), "checkpoints whose picks are scored as well")
     guide: str | None = _option(None, "take states and picks from this selector, as a cuber would")
     subtree_depth: int | None = _option(None, "split each branch this often before solving", 1)

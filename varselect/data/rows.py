@@ -12,8 +12,11 @@ from varselect.data.scores import Meter
 from varselect.data.sources import Source
 from varselect.data.states import State, find_states
 from varselect.errors import InputError
+from varselect.heuristics.quick_features import quick_shortlist
 from varselect.heuristics.selectors import HEURISTICS, pick
 from varselect.selectors import load_once
+
+SHORTLIST_SIZE = 40
 
 
 def plan_source(
@@ -48,6 +51,8 @@ def label_state(state: State, expert_variable: int, options: LabelOptions) -> di
         [scores] = load_once(name).score([formula])
         best = np.argsort(-scores, kind="stable")[: options.picks]
         favourites += formula.variables[best].tolist()
+    if options.shortlist_picks:
+        favourites += _draw_from_shortlist(formula, options.shortlist_picks, options.seed)
     candidates = list(dict.fromkeys(drawn + favourites))
     meter = Meter(formula, options)
     splits = [meter.split(variable) for variable in candidates]
@@ -67,3 +72,10 @@ def label_state(state: State, expert_variable: int, options: LabelOptions) -> di
             for count in ("conflicts", "decisions", "propagations")
         },
     }
+
+
+def _draw_from_shortlist(state: Formula, count: int, seed: int) -> list[int]:
+    """A model learns only from the variables that it is shown. Early ones come more often."""
+    shortlist = quick_shortlist(state, max(count, SHORTLIST_SIZE), is_wide=True)
+    waits = state.rng(seed, 0).exponential(np.arange(len(shortlist)) + 8)
+    return state.variables[shortlist[np.argsort(waits)[:count]]].tolist()

@@ -22,8 +22,10 @@ QUICK_FEATURE_NAMES = (
 )
 
 
-def quick_features(state: Formula, limit: int) -> tuple[NDArray[np.int64], dict[str, Floats]]:
-    """As `literal_features`. The shortlist favours the variables of the survey's lemmas."""
+def quick_features(
+    state: Formula, limit: int, is_wide: bool = False
+) -> tuple[NDArray[np.int64], dict[str, Floats]]:
+    """As `literal_features`, for the variables of `quick_shortlist`."""
     index, (jeroslow_wang, backbone, found) = index_clauses(state), survey(state)
     used = 8 * (found.learned + found.resolved)
     use = np.repeat(used[0::2] + used[1::2], 2)
@@ -34,8 +36,23 @@ def quick_features(state: Formula, limit: int) -> tuple[NDArray[np.int64], dict[
         "use": use / (use.mean() + 1e-9),
         "use_side": 2 * (used + 0.1) / (use + 0.2),
     }
-    in_lemmas = found.learned[0::2] + found.learned[1::2]
-    promise = weights.both_sides(backbone) ** 0.25 * (in_lemmas + 0.02)
-    shortlist = weights.ranking(promise)[:limit]
+    shortlist = quick_shortlist(state, limit, is_wide)
     features = shortlist_features(state, index, shortlist, by_code, _PROBE_WEIGHTS)
     return shortlist, {name: features[name] for name in QUICK_FEATURE_NAMES}
+
+
+def quick_shortlist(state: Formula, limit: int, is_wide: bool) -> NDArray[np.int64]:
+    """The variables of the survey's lemmas. If `is_wide`, each third goes by Jeroslow-Wang weight.
+
+    In a hard formula a survey meets only the easiest conflicts, and may miss what matters later.
+    """
+    jeroslow_wang, backbone, found = survey(state)
+    in_lemmas = found.learned[0::2] + found.learned[1::2]
+    promising = weights.ranking(weights.both_sides(backbone) ** 0.25 * (in_lemmas + 0.02))
+    if not is_wide:
+        return promising[:limit]
+    heavy = jeroslow_wang[0::2] + jeroslow_wang[1::2]
+    heaviest = promising[weights.ranking(heavy[promising])[:limit]]
+    turns = np.concatenate([np.arange(len(heaviest)) / 2, np.arange(len(heaviest)) + 0.25])
+    in_turn = np.concatenate([promising[:limit], heaviest])[np.argsort(turns, kind="stable")]
+    return np.array([*dict.fromkeys(in_turn.tolist())][:limit], dtype=np.int64)

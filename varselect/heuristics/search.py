@@ -16,7 +16,8 @@ from varselect.heuristics.weights import Floats, both_sides, ranking
 from varselect.native import kernel
 
 CONFLICTS_PER_RESTART = 2
-MIN_CONFLICTS = 16
+# It goes past its steps for this many conflicts, but on a huge formula only by so many steps.
+MIN_CONFLICTS, MAX_OVERRUN_STEPS = 16, 2_000_000
 # Decisions go to the best-ranked variables, and to those that have been in a lemma.
 FIRST_CHOICES, MAX_CHOICES = 96, 256
 BUMP = 0.3
@@ -138,7 +139,7 @@ def _run(
     solver.is_choice[:num_choices] = True
     lemma, size, head, level, dice = len(clause_order), EMPTY, EMPTY, EMPTY, EMPTY
     for turn in range(budget):
-        if solver.steps_left[0] < 0 and turn >= MIN_CONFLICTS:
+        if solver.steps_left[0] < (0 if turn >= MIN_CONFLICTS else -MAX_OVERRUN_STEPS):
             break
         size, conflict = _propagate(solver, head, size, level)
         waiting = _line_up(solver, num_choices, noise, 97 * (turn // CONFLICTS_PER_RESTART))

@@ -43,12 +43,12 @@ def recall(state: Formula, earlier: Survey) -> None:
 def log_cost(state: Formula) -> float:
     """log2 of the time to refute the state, up to a term that all states of a formula share.
 
-    Deep conflicts mean a large search tree. The factors are a least-squares fit to timed cubes.
+    Deep conflicts mean a large search tree. The factors come from fits to timed cubes.
     """
     if not state.num_variables or (found := survey(state).found).is_settled:
         return SETTLED
     return (
-        3.8 * math.log2(found.mean_level)
-        + 2.0 * math.log2(found.mean_lemma_levels)
-        + 1.4 * math.log2(state.num_variables)
+        3.6 * math.log2(found.mean_level)
+        + 0.7 * math.log2(found.mean_lemma_levels)
+        + 2.4 * math.log2(len(state.literals))
     )

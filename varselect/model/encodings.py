@@ -1,8 +1,9 @@
 """How a state is shown to the backbone, and which variable each logit then stands for."""
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,9 +21,10 @@ from varselect.heuristics.weights import most_promising
 NO_VARIABLE = 0
 # A generous guess at the tokens that one literal takes, so that a single clause always fits.
 _TOKENS_PER_LITERAL = 16
-FEATURE_SETS = {
+FEATURE_SETS: dict[str, tuple[tuple[str, ...], Callable[[Formula, int], Any]]] = {
     "thorough": (FEATURE_NAMES, literal_features),
     "quick": (QUICK_FEATURE_NAMES, quick_features),
+    "quick_wide": (QUICK_FEATURE_NAMES, partial(quick_features, is_wide=True)),
 }
 
 

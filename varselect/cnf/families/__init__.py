@@ -6,7 +6,15 @@ They lean towards unsatisfiable formulas, on which the cost of a split is not a 
 from collections.abc import Callable
 from random import Random
 
-from varselect.cnf.families import circuits, designs, graphs, puzzles, randomised
+from varselect.cnf.families import (
+    allocation,
+    arrangements,
+    circuits,
+    designs,
+    graphs,
+    puzzles,
+    randomised,
+)
 from varselect.cnf.formula import Formula
 from varselect.errors import InputError, unknown_name
 
@@ -35,6 +43,15 @@ FAMILIES: dict[str, Callable[[int, Random], list[list[int]]]] = {
         circuits.preimage,
         circuits.pipeline,
         circuits.commutativity,
+        allocation.frequencies,
+        allocation.job_shop,
+        allocation.bin_packing,
+        allocation.max_sat,
+        allocation.independent_set,
+        arrangements.exact_cover,
+        arrangements.embedding,
+        arrangements.token_swaps,
+        arrangements.hypergraph_colouring,
         designs.golomb,
         designs.still_life,
     )
