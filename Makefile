@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: quickstart test install selector neurosat
+.PHONY: quickstart test install selector neurosat trace
 
 quickstart: $(INSTALLED)
 	$(BIN)/varselect quickstart --out runs/quickstart
@@ -11,6 +11,7 @@ test: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	$(BIN)/pytest
 
 install: $(INSTALLED)
@@ -20,7 +21,7 @@ KEPT := config.json model.safetensors training.json
 # Makes the selector that ships, from nothing.
 SHIPPED := varselect/shipped/selector
 selector: $(INSTALLED)
-	$(BIN)/varselect label data_prep/large.yaml --out runs/large/data
+	$(BIN)/varselect label data_prep/cuber_first.yaml --out runs/cuber/first_data
 	$(BIN)/varselect train recipes/cuber/sft.yaml
 	$(BIN)/varselect train recipes/cuber/dpo.yaml
 	$(BIN)/varselect label data_prep/cuber.yaml --guide runs/cuber/dpo --out runs/cuber/data
@@ -35,6 +36,11 @@ neurosat: $(INSTALLED)
 	$(BIN)/varselect train recipes/neurosat/neurounsat.yaml
 	cp $(addprefix runs/neurosat/votes/,$(KEPT)) varselect/shipped/neurosat
 	cp $(addprefix runs/neurosat/neurounsat/,$(KEPT)) varselect/shipped/neurounsat
+
+# Makes the CDCL-trace model that ships.
+trace: $(INSTALLED)
+	$(BIN)/varselect train recipes/cdcl_trace/small.yaml
+	cp $(addprefix runs/cdcl_trace/small/,$(KEPT) tokenizer.json tokenizer_config.json) varselect/shipped/trace
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

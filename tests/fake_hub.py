@@ -28,6 +28,7 @@ class FakeHub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos, self.blobs, self.fault = {}, {}, None
+        self.on_request = lambda: None
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -46,6 +47,7 @@ class Handler(BaseHTTPRequestHandler):
     def respond(self):
         hub, path = self.server, unquote(urlsplit(self.path).path)
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        hub.on_request()
         if hub.fault and hub.fault[0] in path:
             return hub.fault[1] != DROP and self.reply({"error": "injected"}, hub.fault[1])
         if path == "/api/validate-yaml":
@@ -74,6 +76,8 @@ class Handler(BaseHTTPRequestHandler):
         return self.respond_for(repo, *parts.groups()[1:], body)
 
     def respond_for(self, repo, repo_id, action, name, body):
+        if action == "auth":
+            return self.reply({})
         if action == "preupload":
             files = [
                 {"path": f["path"], "shouldIgnore": False}

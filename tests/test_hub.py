@@ -1,11 +1,14 @@
 import json
+import os
 import shutil
+import subprocess
 import threading
+from itertools import count
 
 import huggingface_hub.utils._http
 import numpy as np
 import pytest
-from conftest import ROOT
+from conftest import ROOT, VARSELECT
 from fake_hub import DROP, FakeHub, Repo
 from huggingface_hub import constants, hf_api
 
@@ -122,3 +125,38 @@ def test_loading_never_runs_a_checkpoints_code(data, backbone, tmp_path):
         config["auto_map"] = config.get("text_config", {})["auto_map"] = classes
         (folder / name).write_text(json.dumps(config))
     assert scores(folder) == expected and not (tmp_path / "ran").exists()
+
+
+def test_push_that_is_killed_at_any_request_leaves_all_or_nothing(hub, sft):
+    online = {"HF_ENDPOINT": hub.url, "HF_HUB_OFFLINE": "0", "HF_HUB_DISABLE_XET": "1"}
+    hub.handle_error = lambda *_: None  # Replies to the killed client fail.
+    for last in count():
+        requests = count()
+        run = subprocess.Popen([VARSELECT, "push", sft, "me/cut"], env=os.environ | online)
+        hub.on_request = lambda: next(requests) == last and run.kill()  # noqa: B023
+        code = run.wait()
+        assert len(hub.repos.get(("model", "me/cut"), Repo(True)).files) in (0, 4)
+        if code >= 0:
+            break
+    assert code == 0 and last > 4 and scores("me/cut") == scores(sft)
+
+
+def test_token_that_only_reads_is_refused_before_training(hub, data, tmp_path):
+    hub.fault = ("auth-check", 403)
+    keys = {"dataset": data, "push_to_hub": True, "hub_model_id": "me/x"}
+    with pytest.raises(InputError, match="may only read"):
+        varselect.train(ROOT / "recipes/small/sft.yaml", output_dir=tmp_path / "run", **keys)
+    assert not (tmp_path / "run").exists()
+
+
+def test_silent_hub_and_invalid_id_are_named(hub, sft, monkeypatch):
+    with pytest.raises(InputError, match="Cannot have --"):
+        varselect.push(sft, "me/a--b")
+    monkeypatch.setattr("varselect.hub.TIMEOUT_S", 0.1)
+    is_over = threading.Event()
+    hub.on_request, hub.handle_error = is_over.wait, lambda *_: None
+    try:
+        with pytest.raises(InputError, match="ReadTimeout"):
+            varselect.push(sft, "me/silent")
+    finally:
+        is_over.set()

@@ -317,6 +317,25 @@ def test_cluster_labels_the_dataset_that_local_workers_do(cluster, cli, formulas
     assert far == near
 
 
+def test_lost_scheduler_gives_unknown_and_no_crash(monkeypatch):
+    from distributed import LocalCluster
+
+    advance, keys = campaign.Campaign.advance, {"host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(
+        n_workers=0, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}, **keys
+    ) as own:
+
+        def close_it(self):
+            if self.num_cubes > 1:
+                own.close()
+            return advance(self)
+
+        monkeypatch.setattr(campaign.Campaign, "advance", close_it)
+        monkeypatch.setattr("varselect.cluster.CONNECT_TIMEOUT_S", 2)
+        found = varselect.solve(UNSAT, scheduler=own.scheduler_address, cubes=4, whole=False)
+    assert found.status is Status.UNKNOWN
+
+
 def test_address_that_is_no_scheduler_gets_one_line(cli, tmp_path):
     flags = ["--no-whole", "--scheduler", "smoke://127.0.0.1:1"]
     code, _, error = cli("solve", save(UNSAT, tmp_path), *flags)

@@ -171,11 +171,11 @@ def test_accelerate_launches_the_full_dpo_recipe_on_a_small_checkpoint(data, sft
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("recipes/**/*.yaml")), ids=lambda p: p.name)
 def test_recipe_is_both_yaml_and_python(path, data, sft):
-    is_neurosat = path.parent.name == "neurosat" and path.stem != "sft"
-    keys = {} if is_neurosat else {"dataset": data, "model_name_or_path": sft}
-    if is_neurosat and "model_name_or_path" in read_yaml(path):
+    draws = path.parent.name in ("neurosat", "cdcl_trace") and path.stem != "sft"
+    keys = {} if draws else {"dataset": data, "model_name_or_path": sft}
+    if draws and "model_name_or_path" in read_yaml(path):
         keys["model_name_or_path"] = "shipped-neurosat"
-    stage = "neurosat" if is_neurosat else {"refine": "dpo"}.get(path.stem, path.stem)
+    stage = path.parent.name if draws else {"refine": "dpo"}.get(path.stem, path.stem)
     assert preflight(path, **keys).task.stage == stage
     assert "launch" in compile(path.read_text(), path, "exec").co_names
 
@@ -185,6 +185,8 @@ def test_recipe_is_both_yaml_and_python(path, data, sft):
     [
         (["--learning_rte", "1"], 'unknown key "learning_rte". Did you mean "learning_rate"?'),
         (["--max_steps", "many"], "max_steps: invalid int value: 'many'"),
+        (["--save_only_model"], "would lose its optimiser"),
+        (["--position_gap", "3"], "key of the CDCL-trace model alone"),
         (["--margin", "0"], "margin is 0"),
         (["--push_to_hub"], "needs a hub_model_id"),
         (["--hub_token", "secret"], '"hub_token" is not supported'),

@@ -8,6 +8,8 @@ from typing import Any
 
 _HOMES = {
     "Answer": "solving.answer",
+    "AutoregressiveCDCLEnvironment": "cdcl_trace.environment",
+    "CDCLScratchpad": "cdcl_trace.scratchpad",
     "Formula": "cnf.formula",
     "InputError": "errors",
     "LabelOptions": "data.options",
@@ -17,6 +19,7 @@ _HOMES = {
     "QwenVarClassifier": "model.published",
     "Selector": "heuristics.selectors",
     "Status": "cnf.solver",
+    "TraceSolver": "cdcl_trace.answer",
     "check_recipe": "training.estimate",
     "cnf_valid_mask": "model.published",
     "cube": "solving.cuber",
@@ -29,6 +32,7 @@ _HOMES = {
     "load_selector": "selectors",
     "make_neurosat_report": "neurosat.report",
     "make_report": "report.build",
+    "make_trace_report": "cdcl_trace.report",
     "merge": "model.adapters",
     "parse_dimacs": "cnf.dimacs",
     "predict": "prediction",

@@ -4,15 +4,12 @@ from pathlib import Path
 
 from varselect.errors import InputError, unknown_name
 
-SHIPPED_NAME, SHIPPED_NEUROSAT, SHIPPED_NEUROUNSAT = (
-    "shipped",
-    "shipped-neurosat",
-    "shipped-neurounsat",
-)
+SHIPPED_NAME, SHIPPED_TRACE = "shipped", "shipped-trace"
+SHIPPED_NEUROSAT, SHIPPED_NEUROUNSAT = "shipped-neurosat", "shipped-neurounsat"
 # The checkpoints in the package, by the names that stand for them.
 SHIPPED = {
     name: Path(__file__).parent / "shipped" / (name.partition("-")[2] or "selector")
-    for name in (SHIPPED_NAME, SHIPPED_NEUROSAT, SHIPPED_NEUROUNSAT)
+    for name in (SHIPPED_NAME, SHIPPED_NEUROSAT, SHIPPED_NEUROUNSAT, SHIPPED_TRACE)
 }
 SHIPPED_SELECTOR = SHIPPED[SHIPPED_NAME]
 

@@ -1,18 +1,20 @@
 """A Dask cluster as a pool of workers."""
 
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from varselect.errors import InputError
+from varselect.errors import InputError, missing_extra
 from varselect.workers import Pool, receive
 
 try:
     from distributed import Client, KilledWorker, WorkerPlugin
+    from distributed.client import ClosedClientError
 except ImportError as error:
-    raise InputError('--scheduler needs Dask. In the clone, run: pip install ".[dask]"') from error
+    raise InputError(missing_extra("--scheduler", "dask")) from error
 
-CONNECT_TIMEOUT_S = 10
+CONNECT_TIMEOUT_S, LEAVE_TIMEOUT_S = 10, 1
 
 
 class _Shared(WorkerPlugin):
@@ -36,16 +38,30 @@ def cluster_pool(scheduler: str, key: str, packed: bytes) -> Iterator[Pool]:
         raise InputError(
             f"{scheduler}: no Dask scheduler answers there. Give one as tcp://HOST:PORT."
         ) from error
+    threads = 1
+
+    def count_threads() -> int:
+        nonlocal threads
+        with suppress(Exception):  # Without its scheduler, a client fails in many ways.
+            threads = max(1, sum(client.nthreads().values()))
+        return threads
+
     with client:
         client.register_plugin(_Shared(key, packed))
         executor = client.get_executor(pure=False)
         try:
-            yield Pool(executor, lambda: max(1, sum(client.nthreads().values())), key)
+            yield Pool(executor, count_threads, key)
         except KilledWorker as error:
             raise InputError(
                 f"{scheduler}: a task killed several workers, perhaps for lack of memory."
             ) from error
+        except (CancelledError, ClosedClientError) as error:
+            raise InputError(
+                f"{scheduler}: the scheduler is gone. The same command resumes."
+            ) from error
         finally:
-            with suppress(OSError):  # The scheduler is gone, and its tasks with it.
+            with suppress(Exception):
                 executor.shutdown(wait=False)
-                client.unregister_worker_plugin(key)
+                # The reply waits for every worker, and one inside CaDiCaL may take minutes.
+                forget = client.scheduler.unregister_worker_plugin
+                client.sync(forget, name=key, callback_timeout=LEAVE_TIMEOUT_S)

@@ -1,11 +1,29 @@
 """The one error that users are meant to see."""
 
 import difflib
+import errno
+import os
 from collections.abc import Iterable
+
+_NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
+_NO_ROOM += ["iostream error", "failed writing file"]  # All that torch.save says of it.
 
 
 class InputError(ValueError):
     """Bad input. The message is one line: the place, the cause and the way out."""
+
+
+def full_disk(error: BaseException | None) -> bool:
+    """Whether a write ran out of room, however the libraries on the way have wrapped that."""
+    while error:
+        if any(words in str(error) for words in _NO_ROOM):
+            return True
+        error = error.__cause__ or error.__context__
+    return False
+
+
+def missing_extra(feature: str, extra: str) -> str:
+    return f'{feature} needs the {extra} extra. Run: pip install "varselect[{extra}]"'
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:

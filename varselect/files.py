@@ -1,15 +1,14 @@
 """Open users' text files, and write ours whole or not at all."""
 
+import glob
 import hashlib
 import io
 import json
-import lzma
 import os
 import shutil
 import sys
 import tempfile
-import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TextIO
@@ -20,30 +19,75 @@ from varselect.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
+# Past its first bytes, a file may unpack to this many times what has been read of it.
+FREE_BYTES, MAX_EXPANSION = 16 << 20, 300
+
+
+class _Counted(io.RawIOBase):
+    """Tells `check` how many bytes have been read so far."""
+
+    def __init__(self, source: Any, check: Callable[[int], object] = bool) -> None:
+        self._source, self._check, self.count = source, check, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            size = self._source.readinto(buffer)
+        except (InputError, OSError, MemoryError):
+            raise
+        except Exception as error:  # Each of xopen's backends has its own.
+            raise OSError(str(error)) from error
+        self.count += size
+        self._check(self.count)
+        return size
+
 
 @contextmanager
-def open_text(path: PathLike) -> Iterator[TextIO]:
+def open_text(path: PathLike, max_bytes: int) -> Iterator[TextIO]:
     """Open a plain or compressed file in any Unicode encoding; "-" is standard input."""
+
+    def check(size: int) -> None:
+        if size > max_bytes:
+            raise InputError(f"{path}: is larger than the limit of {max_bytes >> 20:,} MB.")
+        if size > FREE_BYTES + MAX_EXPANSION * packed.count:
+            raise InputError(
+                f"{path}: unpacks to over {MAX_EXPANSION} times its size, as a compression bomb "
+                "does. If you trust it, unpack it first."
+            )
+
     try:
-        # Given a descriptor, xopen goes by the content and not by the suffix.
+        # Given a stream, xopen goes by the content and not by the suffix.
         descriptor = os.dup(sys.stdin.fileno()) if path == "-" else os.open(path, os.O_RDONLY)
-        with os.fdopen(descriptor, "rb") as packed, xopen(packed, "rb", threads=0) as unpacked:
-            encoding = json.detect_encoding(unpacked.peek(4)[:4])  # type: ignore[attr-defined]
-            yield io.TextIOWrapper(unpacked, encoding, errors="replace")
-    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        with os.fdopen(descriptor, "rb") as file:
+            packed = _Counted(file)
+            if os.fstat(descriptor).st_size > max_bytes:
+                check(max_bytes + 1)
+            with xopen(io.BufferedReader(packed), "rb", threads=0) as unpacked:
+                stream = io.BufferedReader(_Counted(unpacked, check))
+                encoding = json.detect_encoding(stream.peek(4)[:4])
+                yield io.TextIOWrapper(stream, encoding, errors="replace")
+    except (OSError, ImportError) as error:
         cause = getattr(error, "strerror", None) or f"damaged compressed file ({error})"
         raise InputError(f"{path}: {cause}.") from error
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path, which takes the place of `path` once it is whole."""
-    scratch = path.with_name(f".{path.name}.partial")
+    """Yield a scratch path, which takes the place of `path` once it is whole. No two share one."""
+    scratch = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
     try:
         yield scratch
         if scratch.exists():
             scratch.replace(path)
     finally:
+        scratch.unlink(missing_ok=True)
+
+
+def remove_scratch(folder: Path, name: str = "") -> None:
+    """Delete what killed runs left of `name`, or of any file. The caller must hold a lock."""
+    for scratch in folder.glob(f".{glob.escape(name) or '*'}.{'?' * 8}.partial"):
         scratch.unlink(missing_ok=True)
 
 
@@ -56,7 +100,7 @@ def writing_output(name: PathLike) -> Iterator[Path]:
     path = Path(name)
     if path.is_dir():
         raise InputError(f"{name}: is a folder. Give a file.")
-    if name == "-" or (path.exists() and not path.is_file()):
+    if not is_plain_file(name):
         with tempfile.TemporaryDirectory() as folder:
             yield (scratch := Path(folder, "output"))
             if scratch.exists():
@@ -73,6 +117,11 @@ def writing_output(name: PathLike) -> Iterator[Path]:
         yield scratch
 
 
+def is_plain_file(name: PathLike) -> bool:
+    """Whether an output goes to a file, and not to a pipe or a device."""
+    return name != "-" and (Path(name).is_file() or not Path(name).exists())
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
@@ -84,9 +133,12 @@ def write_json(path: Path, content: Any) -> None:
 
 def read_json(path: Path) -> Any:
     try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
+        content = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: damaged JSON ({error}).") from error
+    if not isinstance(content, dict):
+        raise InputError(f"{path}: damaged JSON (expected an object).")
+    return content
 
 
 def content_digest(*paths: Path) -> str:

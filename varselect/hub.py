@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, snapshot_download
-from huggingface_hub.errors import HfHubHTTPError
-from huggingface_hub.utils import httpx
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, RevisionNotFoundError
+from huggingface_hub.utils import get_session, httpx
 
 from varselect.errors import InputError
 from varselect.files import PathLike, read_json
 from varselect.model_card import model_card
+from varselect.runs import check_finished
 
 CONFIG_FILES = (
     "config.json", "training.json", "tokenizer.json", "tokenizer.model", "tokenizer_config.json",
@@ -27,9 +28,10 @@ DATASET_FILES = (
     "validation.parquet",
     "test.parquet",
 )
+TIMEOUT_S = 120
 _ADVICE = {
     401: 'the Hub refused the token, or there is no such repository. Run "hf auth login"',
-    403: "the token has no access to this repository",
+    403: "the token has no access to this repository, or may only read it",
     404: "the Hub has no such repository",
     429: "the Hub is limiting requests. Try again later",
 }
@@ -49,7 +51,7 @@ def fetch(name: PathLike, kind: str, files: Sequence[str], revision: str | None 
     """The folder `name`, or else the `files` of the Hub repository of that id."""
     if not may_be_remote(name):
         return Path(name)
-    with _errors(name):
+    with _talking(name):
         patterns = list(files)
         return Path(
             snapshot_download(str(name), repo_type=kind, revision=revision, allow_patterns=patterns)
@@ -61,8 +63,10 @@ def prepare(repo_id: str, kind: str, public: bool) -> list[str]:
     if not is_repo_id(repo_id):
         raise InputError(f'{repo_id}: not a Hub id. Write it as "user/name".')
     api = HfApi()
-    with _errors(repo_id):
+    with _talking(repo_id):
         api.create_repo(repo_id, repo_type=kind, private=not public, exist_ok=True)
+        # With a repository that exists, creating it passes even a token that may only read.
+        api.auth_check(repo_id, repo_type=kind, write=True)
         found: Any = api.repo_info(repo_id, repo_type=kind)
     if not public and not found.private:
         raise InputError(
@@ -80,6 +84,7 @@ def push(folder: PathLike, repo_id: str, *, public: bool = False) -> str:
     if (folder / "manifest.json").is_file():
         kind, own, files = "dataset", DATASET_FILES, {}
     elif _holds_checkpoint(folder):
+        check_finished(folder)
         kind, own, files = "model", MODEL_FILES, {"README.md": model_card(folder, repo_id).encode()}
     else:
         raise InputError(f"{folder}: holds no finished checkpoint or dataset.")
@@ -95,7 +100,7 @@ def push(folder: PathLike, repo_id: str, *, public: bool = False) -> str:
         *map(CommitOperationDelete, stale),
     ]
     api = HfApi()
-    with _errors(repo_id, f" {folder} is unchanged, and the push can be repeated."):
+    with _talking(repo_id, f" {folder} is unchanged, and the push can be repeated."):
         api.create_commit(repo_id, changes, commit_message=f"Upload the {kind}", repo_type=kind)
     return f"{api.endpoint}/{'datasets/' * (kind == 'dataset')}{repo_id}"
 
@@ -103,19 +108,37 @@ def push(folder: PathLike, repo_id: str, *, public: bool = False) -> str:
 def _holds_checkpoint(folder: Path) -> bool:
     config = folder / "config.json"
     has_weights = any(folder.glob("model*.safetensors"))
-    kind = config.is_file() and read_json(config).get("model_type")
-    return has_weights and kind in ("varselect", "neurosat")
+    return has_weights and config.is_file() and "format_version" in read_json(config)
+
+
+def _limit_waiting(request: Any) -> None:
+    """The client's API calls have no time-out of their own."""
+    given = request.extensions.get("timeout", {})
+    request.extensions["timeout"] = {step: limit or TIMEOUT_S for step, limit in given.items()}
 
 
 @contextmanager
-def _errors(name: object, comfort: str = "") -> Iterator[None]:
+def _talking(name: object, comfort: str = "") -> Iterator[None]:
+    if _limit_waiting not in (hooks := get_session().event_hooks["request"]):
+        hooks.append(_limit_waiting)
     try:
         yield
     except (httpx.HTTPError, OSError, RuntimeError, ValueError) as error:
-        cause = error if isinstance(error, HfHubHTTPError) else error.__cause__
-        if isinstance(cause, HfHubHTTPError):
-            status = cause.response.status_code
-            reason = _ADVICE.get(status, f"the Hub answered with status {status}. Try again later")
-        else:
-            reason = f"the Hub cannot be reached ({type(cause or error).__name__})"
-        raise InputError(f"{name}: {reason}.{comfort}") from error
+        raise InputError(f"{name}: {_reason(error)}.{comfort}") from error
+
+
+def _reason(error: BaseException) -> str:
+    cause = error if isinstance(error, HfHubHTTPError) else error.__cause__ or error
+    if isinstance(cause, RevisionNotFoundError):
+        return "the repository has no such revision"
+    if isinstance(cause, HfHubHTTPError):
+        status = cause.response.status_code
+        advice = "Try again later" if status >= 500 else _one_line(cause.server_message or "")
+        return _ADVICE.get(status, f"the Hub answered with status {status}. {advice}")
+    if isinstance(cause, HFValidationError) or getattr(cause, "strerror", None):
+        return _one_line(cause)
+    return f"the Hub cannot be reached ({type(cause).__name__})"
+
+
+def _one_line(text: object) -> str:
+    return " ".join(str(text).split())[:200].rstrip(".")

@@ -64,6 +64,15 @@ def _kind_of(config: dict[str, Any]) -> _Kind:
             "pairs of formulas",
             "Accuracy is that of the mean vote, and solved a share of the satisfiable formulas.",
         )
+    if "trace_context" in config:
+        return _Kind(
+            "cdcl",
+            "A transformer that runs a CDCL SAT solver's steps against a scratchpad.",
+            "trace solve",
+            "formulas",
+            "Exact is the share of pieces of traces with every token right, and left out counts "
+            "the training traces that exceeded the context.",
+        )
     backbone, encoding = config["text_config"]["model_type"], config["encoding"]
     return _Kind(
         "cube-and-conquer",

@@ -77,14 +77,14 @@ def _pack(values: tuple[Any, ...], words: list[int]) -> tuple[Any, ...]:
 
 
 def _machine_code(call: Callable[..., Any], layout: tuple[Any, ...]) -> bytes:
-    identity = f"{_sources_digest()} {llvm.get_process_triple()} {_OBJECT_HEADER} {layout}"
+    identity = f"{sources_digest()} {llvm.get_process_triple()} {_OBJECT_HEADER} {layout}"
     digest = hashlib.sha256(identity.encode()).hexdigest()[:16]
     name = f"{call.__module__}.{call.__name__}-{digest}.kernel"
     return caches.cached(name, lambda: _compile(call, layout))
 
 
 @cache
-def _sources_digest() -> str:
+def sources_digest() -> str:
     """Kernels take in other modules' kernels and constants, so a change to any renews them all."""
     package = Path(__file__).parent
     sources = [

@@ -1,15 +1,21 @@
 """A run's folder is resumed by the same settings, and refused to any others."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from varselect.errors import InputError
-from varselect.files import read_json, write_json
+from varselect.files import (
+    PathLike,
+    is_plain_file,
+    read_json,
+    remove_scratch,
+    write_json,
+    writing_output,
+)
 
 RUN_FILE = "run.json"
 LOCK_FILE = ".lock"
@@ -49,11 +55,35 @@ def claim_folder(
     """Hold `folder` for one run at a time."""
     check_folder(folder, settings, overwrite)  # Before the lock, which is a file in the folder.
     folder.mkdir(parents=True, exist_ok=True)
-    try:
-        held = FileLock(folder / LOCK_FILE).acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"{folder}: another run is writing here. Wait for it to end.") from None
-    with held:
+    with _locked(folder / LOCK_FILE, folder):
         check_folder(folder, settings, overwrite)
+        remove_scratch(folder)
         write_json(folder / RUN_FILE, settings)
         yield
+
+
+@contextmanager
+def claim_output(name: PathLike) -> Iterator[Path]:
+    """`writing_output` for a large file that takes long: one run at a time, and no leftovers."""
+    with ExitStack() as stack:
+        path = Path(name).resolve()
+        if is_plain_file(name) and os.access(path.parent, os.W_OK):
+            stack.enter_context(_locked(lock := path.with_name(f".{path.name}.lock"), name))
+            stack.callback(lock.unlink, missing_ok=True)
+            remove_scratch(path.parent, path.name)
+        yield stack.enter_context(writing_output(name))
+
+
+def check_finished(folder: Path) -> None:
+    """A training run writes its summary last. Before that, its folder may hold half a model."""
+    if (folder / RUN_FILE).exists() and not (folder / SUMMARY_FILE).exists():
+        raise InputError(f"{folder}: holds no finished model. If a run was stopped, repeat it.")
+
+
+def _locked(lock: Path, place: PathLike) -> Any:
+    from filelock import FileLock, Timeout  # Slow to import, and most commands lock nothing.
+
+    try:
+        return FileLock(lock).acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"{place}: another run is writing here. Wait for it to end.") from None

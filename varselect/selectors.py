@@ -9,6 +9,7 @@ from varselect import caches
 from varselect.catalogue import SHIPPED_NAME, SHIPPED_SELECTOR
 from varselect.files import PathLike, content_digest, read_json
 from varselect.heuristics.selectors import HEURISTICS, Selector
+from varselect.runs import check_finished
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +62,7 @@ def _is_exportable(folder: Path) -> bool:
     weights = folder / "model.safetensors"
     if not (weights.is_file() and (folder / "config.json").is_file()):
         return False
+    check_finished(folder)
     config = read_json(folder / "config.json")
     kind = (config.get("encoding"), config.get("text_config", {}).get("model_type"))
     return kind == ("features", "qwen3") and weights.stat().st_size <= MAX_EXPORTED_BYTES

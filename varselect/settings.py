@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import Any, TypeVar
 
 import yaml
@@ -12,13 +13,27 @@ from varselect.files import PathLike, open_text
 
 Settings = TypeVar("Settings")
 
+MAX_BYTES, MAX_VALUES = 1 << 20, 100_000
+
 
 class _StrictLoader(yaml.SafeLoader):
     """PyYAML lets a repeated key silently replace the first."""
 
+    def construct_document(self, node: yaml.Node) -> Any:
+        """Aliases let a few lines stand for billions of values, or for a loop."""
+        waiting = [node]
+        for _ in range(MAX_VALUES):
+            if not waiting:
+                return super().construct_document(node)
+            if isinstance(inner := waiting.pop(), yaml.CollectionNode):
+                waiting += chain(*inner.value) if inner.id == "mapping" else inner.value  # type: ignore[attr-defined]
+            if len(waiting) > MAX_VALUES:
+                break
+        raise yaml.YAMLError(f"it has over {MAX_VALUES:,} values, counting those behind aliases")
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
             if str(key.value) in seen:
                 problem = f'the key "{key.value}" is set twice'
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
@@ -28,13 +43,17 @@ class _StrictLoader(yaml.SafeLoader):
 
 def read_yaml(path: PathLike) -> dict[str, Any]:
     try:
-        with open_text(path) as text:
+        with open_text(path, MAX_BYTES) as text:
             content = yaml.load(text.read().replace("\u00a0", " "), _StrictLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{path}:{line}: not valid YAML: {error.problem}.") from error
-    except yaml.YAMLError as error:
-        raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}.") from error
+    except InputError:
+        raise
+    # PyYAML lets Python's own errors through, for a date such as 2020-13-01 or a value's wrong tag.
+    except (yaml.YAMLError, RecursionError, ValueError, LookupError, AttributeError) as error:
+        cause = [*str(error).splitlines(), ""][0][:200]
+        raise InputError(f"{path}: not valid YAML: {cause}.") from error
     if not isinstance(content, dict):
         raise InputError(f'{path}: expected lines of the form "key: value".')
     return content

@@ -1,32 +1,35 @@
 """Each command calls the Python interface and prints its result. Docstrings are the help."""
 
-import json
 import logging
 import os
+import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Mapping
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import varselect
 from varselect import catalogue
+from varselect.cli.results import VERDICTS, Result, answer_lines, for_each_file, solve_files
 from varselect.data.options import LabelOptions
 from varselect.errors import InputError
 
 log = logging.getLogger(__name__)
 
-Result = Mapping[str, Any]
-
-_VERDICTS = {"SAT": ("SATISFIABLE", 10), "UNSAT": ("UNSATISFIABLE", 20), "UNKNOWN": ("UNKNOWN", 0)}
-_VALUES_PER_LINE = 10
+_TRACES_TOGETHER = 1024
+_FIGURES = {
+    "reward": "reward",
+    "accuracy": "accuracy",
+    "solved": "share solved",
+    "exact": "share of exact pieces",
+}
 
 
 def quickstart(args: Namespace) -> int:
     """Generate formulas, label them, train by SFT and DPO, and report."""
-    _show(
-        varselect.quickstart(args.out, args.paths, workers=args.workers), Path(args.out, "report")
-    )
+    content = varselect.quickstart(args.out, args.paths, workers=args.workers)
+    _show(_overview(content), Path(args.out, "report"))
     return 0
 
 
@@ -36,7 +39,7 @@ def info(args: Namespace) -> int:
     def describe(counts: Result) -> str:
         return ", ".join(f"{counts[key]} {key}" for key in ("variables", "clauses", "literals"))
 
-    return _for_each_file(args, varselect.info, describe)
+    return for_each_file(args, lambda formulas: [*map(varselect.info, formulas)], describe)
 
 
 def label(args: Namespace) -> int:
@@ -56,13 +59,11 @@ def train(args: Namespace) -> int:
     """Run a recipe, as `accelerate launch RECIPE` does."""
     summary = varselect.train(args.recipe, args.flags)
     kept = [point for point in summary["validation"] if point["step"] == summary["kept_step"]]
-    names = (
-        {"accuracy": "accuracy", "solved": "share solved"}
-        if summary["stage"] == "neurosat"
-        else {"reward": "reward"}
-    )
     figures = " and ".join(
-        f"{words} of {at[key]:.3f}" for at in kept[:1] for key, words in names.items()
+        f"{words} of {at[key]:.3f}"
+        for at in kept[:1]
+        for key, words in _FIGURES.items()
+        if key in at
     )
     reward = f", with a validation {figures}" if kept else ""
     if os.environ.get("RANK", "0") == "0":
@@ -73,7 +74,7 @@ def train(args: Namespace) -> int:
 def report(args: Namespace) -> int:
     """Measure the reward gap of checkpoints beside the heuristics."""
     chosen = {key: getattr(args, key) for key in ("split", "families", "max_states", "overwrite")}
-    _show(varselect.make_report(args.models, args.data, args.out, **chosen), Path(args.out))
+    _show(_overview(varselect.make_report(args.models, args.data, args.out, **chosen)), args.out)
     return 0
 
 
@@ -87,9 +88,11 @@ def predict(args: Namespace) -> int:
             return f"nothing to split, since unit propagation shows it {result['status']}"
         return f"split on {result['variable']} (best first: {' '.join(map(str, result['top']))})"
 
-    return _for_each_file(
+    return for_each_file(
         args,
-        lambda formula: varselect.predict(formula, selector(), top=args.top)._asdict(),
+        lambda formulas: [
+            varselect.predict(f, selector(), top=args.top)._asdict() for f in formulas
+        ],
         describe,
     )
 
@@ -112,42 +115,57 @@ def solve(args: Namespace) -> int:
         timeout_s=args.timeout,
         **{key: getattr(args, key) for key in keys},
     )
-    print(*_answer_lines(answer.status, answer.assignment), sep="\n", flush=True)
-    return _VERDICTS[answer.status][1]
+    print(*answer_lines(answer.status, answer.assignment), sep="\n", flush=True)
+    return VERDICTS[answer.status][1]
 
 
 def neurosat_solve(args: Namespace) -> int:
     """Solve formulas with NeuroSAT. On one file it exits as `solve` does."""
-    solver, statuses = cache(lambda: varselect.NeuroSatSolver(args.model)), []
+    solver = cache(lambda: varselect.NeuroSatSolver(args.model))
 
-    def compute(formula: Any) -> Result:
-        [verdict] = solver().solve([formula], args.iterations)
-        statuses.append(verdict.status)
-        return verdict._asdict()
-
-    def describe(result: Result) -> str:
-        note = f"checked after {result['iterations']} iterations"
+    def note(result: Result) -> str:
         if result["core"] is not None:
-            note = f"CaDiCaL confirms a core of {len(result['core'])} clauses"
-        elif result["assignment"] is None:
-            note = f"the guess is {result['guess']}, with confidence {result['confidence']:.2f}"
-        return "\n".join([note, *_answer_lines(result["status"], result["assignment"])])
+            return f"CaDiCaL confirms a core of {len(result['core'])} clauses"
+        if result["assignment"] is None:
+            return f"the guess is {result['guess']}, with confidence {result['confidence']:.2f}"
+        return f"checked after {result['iterations']} iterations"
 
-    failed = _for_each_file(args, compute, describe, prefix="c ")
-    return failed or (_VERDICTS[statuses[0]][1] if len(args.files) == 1 else 0)
+    return solve_files(args, lambda formulas: solver().solve(formulas, args.iterations), note)
+
+
+def trace_solve(args: Namespace) -> int:
+    """Solve small formulas with the CDCL-trace model. On one file it exits as `solve` does."""
+    from varselect.cdcl_trace.language import check_size  # Too heavy for `--help`.
+
+    solver = cache(lambda: varselect.TraceSolver(args.model))
+    show = partial(print, file=sys.stderr) if args.show_trace else None
+    return solve_files(
+        args,
+        lambda formulas: solver().solve(formulas, show),
+        lambda result: result["reason"] or f"checked after {result['tokens']:,} tokens",
+        check=check_size,
+        together=1 if show else _TRACES_TOGETHER,
+    )
+
+
+def trace_report(args: Namespace) -> int:
+    """Measure CDCL-trace models on fresh formulas, as their paper does and end to end."""
+    from varselect.cdcl_trace.report import tables  # Too heavy for `--help`.
+
+    chosen = {key: getattr(args, key) for key in ("generations", "formulas", "seed")}
+    _show(tables(varselect.make_trace_report(args.out, args.models, **chosen)), args.out)
+    return 0
 
 
 def neurosat_report(args: Namespace) -> int:
     """Measure NeuroSAT on fresh formulas, as its paper does."""
     from varselect.neurosat.report_page import tables  # Too heavy for `--help`.
-    from varselect.report.render import print_tables
 
     keys = ("core_model", "pairs", "size", "iterations", "seed")
     content = varselect.make_neurosat_report(
         args.out, args.model, **{key: getattr(args, key) for key in keys}
     )
-    print_tables(tables(content))
-    log.info("The plots are in %s.", Path(args.out, "report.html"))
+    _show(tables(content), args.out)
     return 0
 
 
@@ -195,13 +213,6 @@ def check_recipe(args: Namespace) -> int:
     return 0
 
 
-def _answer_lines(status: str, assignment: list[int] | None) -> Iterator[str]:
-    yield f"s {_VERDICTS[status][0]}"
-    values = [] if assignment is None else [*assignment, 0]
-    for start in range(0, len(values), _VALUES_PER_LINE):
-        yield " ".join(["v", *map(str, values[start : start + _VALUES_PER_LINE])])
-
-
 def _read_beside_output(args: Namespace, out: str | None) -> Any:
     # Set before NumPy loads: its idle BLAS threads would spin on the cores that cubing needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -211,30 +222,14 @@ def _read_beside_output(args: Namespace, out: str | None) -> Any:
     return formula
 
 
-def _for_each_file(
-    args: Namespace,
-    compute: Callable[[Any], Result],
-    describe: Callable[[Result], str],
-    prefix: str = "",
-) -> int:
-    exit_code = 0
-    for file in args.files:
-        try:
-            formula = varselect.read_dimacs(file, ignore_header=args.ignore_header)
-        except InputError as error:
-            exit_code = 1
-            log.error("%s", error)
-            if args.json and len(args.files) > 1:  # Keeps the lines in step with the files.
-                print(json.dumps({"file": file, "error": str(error)}), flush=True)
-            continue
-        result = compute(formula)
-        text = f"{prefix}{' '.join(file.splitlines())}: {describe(result)}"
-        print(json.dumps({"file": file, **result}) if args.json else text, flush=True)
-    return exit_code
+def _show(tables: Sequence[Any], folder: str | Path) -> None:
+    from varselect.report.render import print_tables  # Too heavy for `--help`.
+
+    print_tables(tables)
+    log.info("The whole report is in %s.", Path(folder, "report.html"))
 
 
-def _show(content: Result, folder: Path) -> None:
-    from varselect.report import render, tables  # Too heavy for `--help`.
+def _overview(content: Result) -> Sequence[Any]:
+    from varselect.report.tables import overview  # Too heavy for `--help`.
 
-    render.print_tables(tables.overview(content))
-    log.info("The whole report is in %s.", folder / "report.html")
+    return overview(content)

@@ -12,7 +12,7 @@ from typing import Any, get_args
 
 from varselect.cli import commands
 from varselect.data.options import LabelOptions
-from varselect.errors import InputError
+from varselect.errors import InputError, full_disk
 
 log = logging.getLogger("varselect")
 
@@ -90,6 +90,19 @@ def build_parser() -> argparse.ArgumentParser:
     add("--core-model", metavar="MODEL", help="a NeuroUNSAT (default: the shipped one)")
     add("--pairs", type=int, default=1000, metavar="N", help="of the main table (default: 1000)")
     add("--size", type=int, default=40, metavar="N", help="its variables (default: 40)")
+    add("--seed", type=int, default=0, metavar="N")
+
+    trace = subparsers.add_parser("trace", help="Solve with the CDCL-trace model, or report on it.")
+    actions = trace.add_subparsers(required=True, metavar="ACTION")
+    add = command(commands.trace_solve, "solve", actions)
+    _add_files(add)
+    add("--model", help="a CDCL-trace checkpoint's folder or Hub id (default: the shipped one)")
+    add("--show-trace", action="store_true", help="print each step to standard error as it ends")
+    add = command(commands.trace_report, "report", actions)
+    add("models", nargs="*", metavar="MODEL", help="folders or Hub ids (default: shipped-trace)")
+    add("--out", required=True, metavar="DIR", help="for report.json, report.md and report.html")
+    add("--generations", type=int, default=512, metavar="N", help="in each cell (default: 512)")
+    add("--formulas", type=int, default=20, metavar="N", help="to solve of each size (default: 20)")
     add("--seed", type=int, default=0, metavar="N")
 
     add = command(commands.push)
@@ -197,8 +210,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # The reader has left, as `head` does; Python would complain again when it flushes.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except OSError as error:
-        log.error("%s: %s.", error.filename or "varselect", error.strerror or error)
+    except MemoryError:
+        log.error("varselect: out of memory.")
+    except Exception as error:
+        if full_disk(error):
+            log.error("varselect: the disk is full. Make room, and the same command goes on.")
+        elif isinstance(error, OSError):
+            log.error("%s: %s.", error.filename or "varselect", error.strerror or error)
+        else:
+            raise
     except KeyboardInterrupt:
         log.error(
             "Interrupted. The same command resumes a labelling, training or long solving run."

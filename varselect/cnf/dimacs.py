@@ -10,7 +10,8 @@ import io
 import os
 import re
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NoReturn, TextIO
 
 import numpy as np
@@ -21,6 +22,9 @@ from varselect.cnf.numbers import count_lines, parse_integers
 from varselect.errors import InputError
 from varselect.files import open_text
 
+MAX_BYTES, MAX_CLAUSES, MAX_LITERALS = 64 << 30, 2_000_000_000, 4_000_000_000
+# Of a line that holds more than numbers and spaces, or of one number.
+MAX_LINE_CHARACTERS = 1 << 24
 BLOCK_CHARACTERS = 1 << 18
 # A file up to this length keeps its text, for models that were trained on raw files.
 KEPT_CHARACTERS = 1 << 16
@@ -49,7 +53,7 @@ def read_dimacs(path: str | os.PathLike[str], *, ignore_header: bool = False) ->
     A clause count that disagrees with the header is refused unless `ignore_header` is set,
     because it is the only sign of a missing 0 or of a download that was cut short.
     """
-    with open_text(path) as text:
+    with open_text(path, MAX_BYTES) as text:
         return _Parser("<stdin>" if path == "-" else os.fspath(path)).parse(text, ignore_header)
 
 
@@ -74,16 +78,18 @@ def clause_line(literals: Iterable[int]) -> str:
     return " ".join([*map(str, literals), "0\n"])
 
 
-def _blocks(text: TextIO) -> Iterator[str]:
+def _blocks(text: TextIO, refuse: Callable[[str], object]) -> Iterator[str]:
     """Cut the text between lines, or between numbers where a line is longer than a block."""
     rest = ""
     while chunk := text.read(max(BLOCK_CHARACTERS, len(rest))):
         block = rest + chunk
         cut = block.rfind("\n") + 1
-        if not cut and parse_integers(block[: (space := block.rfind(" ") + 1)]) is not None:
-            cut = space
+        if not cut:
+            space = max(block.rfind(" "), block.rfind("\t")) + 1
+            cut = space if parse_integers(block[:space]) is not None else 0
         yield block[:cut]
-        rest = block[cut:]
+        if len(rest := block[cut:]) >= MAX_LINE_CHARACTERS:
+            refuse(f"the line is longer than the limit of {MAX_LINE_CHARACTERS:,} characters")
     yield rest
 
 
@@ -101,7 +107,7 @@ class _Parser:
 
     def parse(self, text: TextIO, ignore_header: bool) -> Formula:
         written: str | None = ""
-        for block in _blocks(text):
+        for block in _blocks(text, lambda cause: self._refuse(self.line, cause)):
             is_short = written is not None and len(written) + len(block) <= KEPT_CHARACTERS
             written = f"{written}{block}" if is_short else None
             if (numbers := parse_integers(block)) is not None:
@@ -130,6 +136,7 @@ class _Parser:
             self._refuse(self.line, f"a second header, after line {self.header_line}'s")
         elif header := _HEADER.fullmatch(line):
             self.header_line, self.declared_clauses = self.line, int(header[2])
+            self._check_size(self.declared_clauses)
         else:
             kind = [*line.lower().split(), ""][1]
             cause = _OTHER_HEADERS.get(kind, f"{line[:40]!r} is not a DIMACS header")
@@ -168,8 +175,16 @@ class _Parser:
             self._refuse_at(text, token.start(), cause)
         is_literal = numbers != 0
         zeros = np.flatnonzero(~is_literal)
+        self._check_size(
+            len(self.offsets) - 1 + len(zeros), len(self.literals) + len(numbers) - len(zeros)
+        )
         self.offsets.frombytes((zeros - np.arange(len(zeros)) + len(self.literals)).tobytes())
         self.literals.frombytes(numbers.compress(is_literal).astype(np.int32).tobytes())
+
+    def _check_size(self, clauses: int, literals: int = 0) -> None:
+        if clauses > MAX_CLAUSES or literals > MAX_LITERALS:
+            limits = f"{MAX_CLAUSES:,} clauses and {MAX_LITERALS:,} literals"
+            self._refuse(self.line, f"the formula is past the limit of {limits}")
 
     def _finish(self, ignore_header: bool) -> Formula:
         offsets, declared = self.offsets, self.declared_clauses
@@ -188,8 +203,7 @@ class _Parser:
                 self._refuse(self.last_literal_line, f'{doubt}. Add a "p cnf" header to settle it')
         else:
             # Lone zeros after the header's last clause are a trailer, not empty clauses.
-            while len(offsets) - 1 > declared and offsets[-1] == offsets[-2]:
-                offsets.pop()
+            del offsets[max(declared, bisect_left(offsets, offsets[-1])) + 1 :]
             if len(offsets) - 1 != declared and not ignore_header:
                 self._refuse(
                     self.header_line,

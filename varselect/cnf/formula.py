@@ -96,7 +96,9 @@ class Formula:
         for first in range(0, self.num_clauses, _BATCH_CLAUSES):
             offsets = self.offsets[first : first + _BATCH_CLAUSES + 1]
             literals = self.literals[offsets[0] : offsets[-1]].tolist()
-            yield from [literals[a:b] for a, b in pairwise((offsets - offsets[0]).tolist())]
+            # One at a time, or their number would set off the garbage collector.
+            for start, end in pairwise((offsets - offsets[0]).tolist()):
+                yield literals[start:end]
 
     def edges(self) -> NDArray[np.int64]:
         """A row of clause and literal code for each literal. A repeated one counts once."""

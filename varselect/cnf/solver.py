@@ -1,5 +1,9 @@
 """CaDiCaL 1.9.5 behind one narrow interface: clauses in, a status and counts out."""
 
+import ctypes
+import errno
+import os
+import signal
 import tempfile
 import time
 from collections.abc import Iterable, Sequence
@@ -57,6 +61,8 @@ class Solver:
         self._solver.delete()
         if self._trace is not None:
             pysolvers.flushpr(self._trace)
+            if _has_write_error(self._trace):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), "the proof")
 
     def add(self, clause: Sequence[int]) -> None:
         pysolvers.cadical195_add_cl(self._solver.cadical, clause)
@@ -67,6 +73,9 @@ class Solver:
         try:
             answer = self._solver.solve_limited(assumptions)
         except pysolvers.error as error:  # PySAT's way of reporting Ctrl-C.
+            # It jumps out of its own handler, which stays installed and keeps the signal blocked.
+            signal.signal(signal.SIGINT, signal.getsignal(signal.SIGINT))
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
             raise KeyboardInterrupt from error
         counts = self._solver.accum_stats()
         status = {True: Status.SAT, False: Status.UNSAT, None: Status.UNKNOWN}[answer]
@@ -74,6 +83,13 @@ class Solver:
 
     def model(self) -> list[int]:
         return self._solver.get_model()
+
+
+def _has_write_error(trace: object) -> bool:
+    """CaDiCaL does not report the lines that it fails to write, but C's stream remembers."""
+    unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    stream = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(trace, None)
+    return bool(ctypes.CDLL(None).ferror(ctypes.c_void_p(stream)))
 
 
 def solve(clauses: Clauses, conflict_budget: int, timeout_s: float | None = None) -> Work:

@@ -1,7 +1,9 @@
 """Open a labelled dataset, and score any pick in it."""
 
+import glob
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ import datasets
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from varselect import hub
 from varselect.cnf.formula import Formula
@@ -23,7 +26,7 @@ from varselect.runs import RUN_FILE
 from varselect.settings import build
 from varselect.workers import process_pool
 
-BATCH_STATES = 256
+BATCH_STATES, BATCH_LITERALS = 256, 4_000_000
 # About two seconds of solving: less than that is done before a pool of workers has started.
 POOL_WORTHY_CONFLICTS = 300_000
 
@@ -66,7 +69,10 @@ class Dataset:
             path = self.folder / f"{split}.parquet"
             if not path.is_file() or content_digest(path) != self.digests[split]:
                 raise InputError(f"{path}: missing or changed since it was labelled.")
-            tables.append(datasets.Dataset.from_parquet(str(path), split=split))
+            # `datasets` takes a path for a pattern, and knows a file by its path and time alone.
+            cache = Path(datasets.config.HF_DATASETS_CACHE, f"varselect-{self.digests[split]}")
+            pattern = glob.escape(str(path.absolute()))
+            tables.append(datasets.Dataset.from_parquet(pattern, split=split, cache_dir=str(cache)))
         options = build(self.folder / MANIFEST_FILE, LabelOptions, self.manifest["options"])
         digest = "".join(self.digests[split] for split in splits)
         return States(datasets.concatenate_datasets(tables), options, digest)
@@ -92,12 +98,20 @@ class States:
         self.facts: pd.DataFrame = self._table.select(small).to_pandas()
         self._counts: dict[tuple[int, int], tuple[int, int]] = {}
 
+    @cached_property
+    def batch_size(self) -> int:
+        """How many states to hold in memory at once."""
+        chunks = self._table["literals"].chunks
+        longest = max((pc.max(chunk.value_lengths()).as_py() or 0 for chunk in chunks), default=0)
+        return min(BATCH_STATES, 1 + BATCH_LITERALS // (1 + longest))
+
     def formula(self, index: int) -> Formula:
         return state_of(self._table, index)
 
     def batches(self, indices: Sequence[int]) -> Iterator[list[Formula]]:
-        for start in range(0, len(indices), BATCH_STATES):
-            yield [self.formula(index) for index in indices[start : start + BATCH_STATES]]
+        size = self.batch_size
+        for start in range(0, len(indices), size):
+            yield [self.formula(index) for index in indices[start : start + size]]
 
     def score_picks(self, indices: Sequence[int], picks: Sequence[int]) -> list[float]:
         conflicts = self.facts["conflicts"].to_numpy()[list(indices)].tolist()
@@ -114,8 +128,9 @@ class States:
                 self._counts[index, variable] = self.stored_branch_conflicts(index)[at[0]]
             else:
                 missing.append((index, variable))
-        for start in range(0, len(missing), 16 * BATCH_STATES):
-            self._measure(missing[start : start + 16 * BATCH_STATES])
+        size = 16 * self.batch_size
+        for start in range(0, len(missing), size):
+            self._measure(missing[start : start + size])
         return [self._counts[job] for job in jobs]
 
     def stored_branch_conflicts(self, index: int) -> list[tuple[int, int]]:

@@ -12,6 +12,7 @@ from varselect.cnf.formula import MAX_VARIABLE
 from varselect.errors import InputError
 from varselect.files import open_text
 
+MAX_BYTES = 256 << 20
 _WHOLE_NUMBER = re.compile(r"'?([-+]?\d{1,10})(\.0{1,2})?")
 
 
@@ -50,11 +51,17 @@ def read_labels(table: Path, files: Sequence[Path]) -> dict[Path, list[Label]]:
 
 
 def _rows(table: Path) -> Iterator[tuple[str, dict[str, str]]]:
-    with open_text(table) as text:
+    with open_text(table, MAX_BYTES) as text:
         lines = list(text)
     start, delimiter, columns = _find_header(table, lines)
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
-    for cells in reader:
+    while True:
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            raise InputError(f"{table}:{start + reader.line_num}: not CSV: {error}.") from error
         place, values = f"{table}:{start + reader.line_num}", [cell.strip() for cell in cells]
         if any(values[len(columns) :]):
             raise InputError(f"{place}: the row has more cells than the header.")

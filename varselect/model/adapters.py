@@ -54,12 +54,16 @@ def save_classifier_config(model: Any, folder: Path) -> None:
 
 def merged(base: VariableClassifier, adapter: Path) -> VariableClassifier:
     with loading_errors(adapter):
-        return PeftModel.from_pretrained(base, adapter).merge_and_unload()
+        return PeftModel.from_pretrained(
+            base, adapter, strict_adapter_check="error"
+        ).merge_and_unload()
 
 
 def merge(adapter: PathLike, base: PathLike, out: PathLike) -> None:
     """Write the checkpoint of `adapter` on `base`, the model that its run started from."""
-    if not Path(adapter, CONFIG_FILE).is_file():
+    # peft would take the path for a Hub id if one of its files were missing.
+    needed = (CONFIG_FILE, "adapter_config.json", "adapter_model.safetensors")
+    if not all(Path(adapter, name).is_file() for name in needed):
         raise InputError(f"{adapter}: holds no adapter of a varselect run.")
     with writing_checkpoint(Path(out)) as folder:
         start, trained = locate(base), read_json(Path(adapter, CONFIG_FILE))

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
+import torch
 from huggingface_hub.errors import StrictDataclassError
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedConfig, PreTrainedModel
@@ -24,6 +25,7 @@ from varselect.model.encodings import (
     FeatureEncoding,
     GraphEncoding,
 )
+from varselect.runs import check_finished
 
 Model = TypeVar("Model", bound=PreTrainedModel)
 
@@ -45,6 +47,7 @@ def locate(model: PathLike, revision: str | None = None, with_weights: bool = Tr
     folder = hub.fetch(model, "model", files, revision)
     if not folder.is_dir():
         raise InputError(f"{model}: no such folder, and not a heuristic's name or a Hub id.")
+    check_finished(folder)
     if (folder / "adapter_config.json").is_file():
         raise InputError(f'{model}: holds an adapter alone. Make it whole with "varselect merge".')
     if not (folder / "config.json").is_file():
@@ -72,14 +75,21 @@ def load_weights(kind: type[Model], folder: Path, version: int, **loading: Any) 
             f"{folder}: checkpoint format {found}, but this release reads format "
             f"{version}. Upgrade varselect."
         )
+    return _whole_model(kind, folder, use_safetensors=True, **loading)
+
+
+def _whole_model(kind: Any, folder: Path, **loading: Any) -> Any:
+    """transformers would fill in missing weights at random."""
     with loading_errors(folder):
-        loaded: Any = kind.from_pretrained(
-            folder, output_loading_info=True, use_safetensors=True, **loading
-        )
+        loaded: Any = kind.from_pretrained(folder, output_loading_info=True, **loading)
     model, outcome = loaded
     if outcome["missing_keys"]:
         raise InputError(f"{folder}: the weights lack {min(outcome['missing_keys'])}.")
     return model
+
+
+def on_best_device(model: Model) -> Model:
+    return model.to("cuda" if torch.cuda.is_available() else "cpu")  # type: ignore[arg-type]
 
 
 def save_checkpoint(model: VariableClassifier, encoding: Encoding, folder: Path) -> None:
@@ -107,11 +117,11 @@ def add_head(
     folder = backbone if isinstance(backbone, Path) else None
     if folder is None and head.get("encoding", "dimacs") == "dimacs":
         raise InputError("the dimacs encoding needs a pretrained backbone. Set model_name_or_path.")
-    with loading_errors(folder or "backbone"):
-        if isinstance(backbone, Path):
-            # Only the decoder: the language model's own head is never built.
-            built = AutoModel.from_pretrained(backbone, trust_remote_code=False, **loading)
-        else:
+    if isinstance(backbone, Path):
+        # Only the decoder: the language model's own head is never built.
+        built = _whole_model(AutoModel, backbone, trust_remote_code=False, **loading)
+    else:
+        with loading_errors("backbone"):
             built = AutoModel.from_config(AutoConfig.for_model(**backbone), **loading)
     model = VariableClassifier(_configure(built.config, head), built).to(built.dtype)
     return model, load_encoding(model.config, folder)
@@ -174,7 +184,14 @@ def loading_errors(name: object) -> Iterator[None]:
     try:
         with quiet_when_quick():
             yield
-    except (ImportError, OSError, ValueError, SafetensorError, StrictDataclassError) as error:
+    except (
+        ImportError,
+        OSError,
+        RuntimeError,
+        ValueError,
+        SafetensorError,
+        StrictDataclassError,
+    ) as error:
         raise InputError(
             f"{name}: cannot be loaded: {' '.join(str(error).split())[:300]}"
         ) from error

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from varselect.cnf.formula import Formula
 from varselect.files import PathLike
 from varselect.heuristics.weights import Floats
-from varselect.model.checkpoint import load_checkpoint, locate
+from varselect.model.checkpoint import load_checkpoint, locate, on_best_device
 from varselect.model.classifier import VariableClassifier
 from varselect.model.encodings import Encoding
 from varselect.model.scoring import score_in_batches
@@ -30,7 +30,7 @@ class ModelSelector:
     def load(cls, name: PathLike) -> "ModelSelector":
         folder = locate(name)
         model, encoding = load_checkpoint(folder)
-        return cls(model.to("cuda" if torch.cuda.is_available() else "cpu"), encoding, folder)  # type: ignore[arg-type]
+        return cls(on_best_device(model), encoding, folder)
 
     def score(self, states: Sequence[Formula]) -> list[Floats]:
         encoded = [self.encoding.encode(state) for state in states]

@@ -1,10 +1,8 @@
 """Load a NeuroSAT checkpoint."""
 
-import torch
-
 from varselect.errors import InputError
 from varselect.files import PathLike, read_json
-from varselect.model.checkpoint import load_weights, locate
+from varselect.model.checkpoint import load_weights, locate, on_best_device
 from varselect.neurosat.network import FORMAT_VERSION, NeuroSat, NeuroSatConfig
 
 
@@ -17,4 +15,4 @@ def load_network(model: PathLike) -> NeuroSat:
 
 
 def load_on_best_device(model: PathLike) -> NeuroSat:
-    return load_network(model).to("cuda" if torch.cuda.is_available() else "cpu")  # type: ignore[arg-type]
+    return on_best_device(load_network(model))

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from varselect.cnf.formula import Formula
 from varselect.cnf.solver import Status
 from varselect.errors import InputError
-from varselect.files import PathLike, writing_output
+from varselect.files import PathLike
 from varselect.heuristics.selectors import Selector
+from varselect.runs import claim_output
 from varselect.selectors import selector_for_cubing
 from varselect.solving import proof as drat
 from varselect.solving.conquer import NO_ANSWER, attempt_whole
@@ -66,7 +67,7 @@ def solve(
     # The journal outlasts the proof's file, so that it is not deleted before the proof is whole.
     with (
         ExitStack() as journals,
-        nullcontext() if proof is None else writing_output(proof) as scratch,
+        nullcontext() if proof is None else claim_output(proof) as scratch,
     ):
         result = NO_ANSWER
         if whole and len(given.literals) <= QUICK_LITERALS:

@@ -107,7 +107,7 @@ class Campaign:
             task = (self._pool.key, cube.literals, cube.conflict_budget, self._journal.has_proofs)
             try:
                 self._solving[self._pool.executor.submit(solve_cube, *task)] = cube
-            except (BrokenExecutor, OSError) as error:
+            except Exception as error:  # A lost cluster has errors of its own.
                 self._lose(error)
                 return
         is_short = frontier.num_ready < READY_PER_WORKER * workers

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from varselect.caches import cache_folder
 from varselect.cnf.formula import Formula
 from varselect.errors import InputError
-from varselect.files import PathLike
+from varselect.files import PathLike, is_plain_file
 
 FORMAT_VERSION = 1
 COMMIT_EVERY_S = 1.0
@@ -88,8 +88,7 @@ def default_path(formula: Formula, proof: PathLike | None) -> Path:
     name = f"varselect-{formula_digest(formula)[:16]}"
     if proof is None:
         return cache_folder() / f"{name}.journal"
-    is_file = proof != "-" and (Path(proof).is_file() or not Path(proof).exists())
-    folder = Path(proof).resolve().parent if is_file else cache_folder()
+    folder = Path(proof).resolve().parent if is_plain_file(proof) else cache_folder()
     return folder / f".{name}-proof.journal"
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from varselect.cnf.formula import Formula
 from varselect.cnf.solver import Status
+from varselect.errors import full_disk
 from varselect.heuristics.selectors import Selector
 from varselect.selectors import selector_for_cubing
 from varselect.solving.campaign import Campaign, summary
@@ -90,6 +91,8 @@ class Race:
             return None
         done, self._whole = self._whole, None
         if error := done.exception():
+            if full_disk(error):
+                raise error
             log.warning("The run on the whole formula was lost (%s).", summary(error))
             return None
         return done.result()

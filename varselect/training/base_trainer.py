@@ -1,13 +1,16 @@
 """What the trainers of all models share: safe checkpoints, and keeping the best of them."""
 
+from collections.abc import Callable, Collection
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn
 
 from accelerate.utils import send_to_device
 from torch import Tensor
-from transformers import Trainer, TrainerCallback
+from torch.utils.data import Dataset, SequentialSampler
+from transformers import PreTrainedModel, Trainer, TrainerCallback
 
-from varselect.errors import InputError
+from varselect.errors import InputError, unknown_name
 from varselect.model.adapters import save_classifier_config
 from varselect.training.muon import MuonWithAdam
 from varselect.training.preflight import Plan
@@ -15,10 +18,20 @@ from varselect.training.preflight import Plan
 
 class BaseTrainer(Trainer):
     metrics: ClassVar[tuple[str, ...]]  # Those of a validation that the run's summary keeps.
+    other_metrics: Collection[str] = ()
 
     def __init__(self, model: Any, plan: Plan, **parts: Any) -> None:
+        best_by = (plan.training.metric_for_best_model or self.metrics[0]).removeprefix("eval_")
+        if best_by not in (*self.metrics, *self.other_metrics):
+            raise InputError(
+                f"metric_for_best_model: {unknown_name('metric', best_by, self.metrics)}"
+            )
         if plan.task.muon:
             parts["optimizers"] = (MuonWithAdam(model, plan.training), None)
+        if isinstance(model, PreTrainedModel):
+            # Some weights are renamed on saving, and the trainer would not find them on resuming.
+            keeping_names = partial(model.save_pretrained, save_original_format=False)
+            model.save_pretrained = keeping_names  # type: ignore[method-assign]
         super().__init__(model, plan.training, **parts)
         self.add_callback(_Checkpoints(plan.task.num_iterations))
 
@@ -57,6 +70,41 @@ class BaseTrainer(Trainer):
             f"stopped after step {self.state.global_step}: {cause}. {hint}, in a new output_dir. "
             f"The checkpoints in {self.args.output_dir} are from before this."
         )
+
+
+class DrawingTrainer(BaseTrainer):
+    """For examples that are drawn as they are needed. `draw` depends on the example's index alone,
+    so that none is met twice, and a resumed run meets the same ones.
+    """
+
+    def __init__(self, model: Any, plan: Plan, draw: Callable[[int], Any], **parts: Any) -> None:
+        stream = _Stream(draw, plan.training.max_steps * plan.examples_per_step)
+        super().__init__(model, plan, train_dataset=stream, **parts)
+
+    def validate(self) -> dict[str, float]:
+        raise NotImplementedError
+
+    def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, float]:
+        metrics = {f"eval_{name}": value for name, value in self.validate().items()}
+        self.log(metrics)
+        self.control = self.callback_handler.on_evaluate(
+            self.args, self.state, self.control, metrics
+        )
+        return metrics
+
+    def _get_train_sampler(self, *args: Any, **kwargs: Any) -> Any:
+        return SequentialSampler(range(self.num_examples_offered))
+
+
+class _Stream(Dataset[Any]):
+    def __init__(self, draw: Callable[[int], Any], length: int) -> None:
+        self._draw, self._length = draw, length
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, index: int) -> Any:
+        return self._draw(index)
 
 
 class _Checkpoints(TrainerCallback):

@@ -10,9 +10,10 @@ import torch
 
 from varselect.files import PathLike
 from varselect.model.checkpoint import HEAD_KEYS, locate, skeleton
-from varselect.neurosat.training import starting_network
+from varselect.training.neurosat import starting_network
 from varselect.training.preflight import Plan, preflight
 from varselect.training.setup import make_trainable
+from varselect.training.traces import starting_transformer
 
 # Values that a layer keeps for its backward pass, per token: multiples of its two widths.
 _KEPT_PER_HIDDEN, _KEPT_PER_INTERMEDIATE = 16, 4
@@ -45,8 +46,10 @@ def check_recipe(recipe: PathLike, flags: Sequence[str] = (), **overrides: Any) 
     task = plan.task
     if not plan.dataset:
         name = plan.model.model_name_or_path
-        network = starting_network(plan, locate(name, plan.model.model_revision) if name else None)
-        return estimate(plan, network, 0)
+        build = starting_network if task.stage == "neurosat" else starting_transformer
+        return estimate(
+            plan, build(plan, locate(name, plan.model.model_revision) if name else None), 0
+        )
     head = {key: value for key in HEAD_KEYS if (value := getattr(task, key)) is not None}
     start = plan.model.model_name_or_path or json.loads(task.backbone or "")
     with torch.device("meta"):
@@ -88,7 +91,10 @@ def _example_bytes(plan: Plan, config: Any, weight_bytes: int, value_bytes: int)
         variables = 2 * (task.max_variables or 0) if text is config else config.max_variables
         values = variables * (2 * text.hidden_size + _CLAUSES_PER_VARIABLE * text.clause_size)
         return _KEPT_PER_NODE * values * (task.iterations or config.iterations) * value_bytes
-    length = config.shortlist_size if config.encoding == "features" else config.max_tokens
+    if task.stage == "cdcl_trace":
+        length = config.max_position_embeddings * task.samples_per_procedure * len(task.procedures)
+    else:
+        length = config.shortlist_size if config.encoding == "features" else config.max_tokens
     hidden, layers = text.hidden_size, text.num_hidden_layers
     inner = getattr(text, "intermediate_size", None) or 4 * hidden
     layer = (_KEPT_PER_HIDDEN * hidden + _KEPT_PER_INTERMEDIATE * inner) * value_bytes

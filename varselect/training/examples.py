@@ -16,7 +16,7 @@ import torch
 from datasets.fingerprint import Hasher
 from numpy.typing import NDArray
 
-from varselect.data.dataset import BATCH_STATES, States, cell, state_of
+from varselect.data.dataset import States, cell, state_of
 from varselect.model.encodings import (
     DimacsEncoding,
     Encoded,
@@ -26,6 +26,7 @@ from varselect.model.encodings import (
     model_inputs,
     stack_padded,
 )
+from varselect.native import sources_digest
 from varselect.training.objective import IGNORED, Objective, Targets
 from varselect.training.rewards import Outcome, Reward
 from varselect.workers import count_workers
@@ -132,13 +133,15 @@ def _encode_all(states: States, encoding: Encoding) -> datasets.Dataset:
             }
         )
 
-    processes = min(count_workers(None), len(states.rows) // (4 * BATCH_STATES))
+    processes = min(count_workers(None), len(states.rows) // (4 * states.batch_size))
     return states.rows.with_format("arrow").map(
         encode_batch,
         batched=True,
-        batch_size=BATCH_STATES,
+        batch_size=states.batch_size,
         remove_columns=states.rows.column_names,
         num_proc=processes if processes > 1 else None,
-        new_fingerprint=Hasher.hash([states.digest, encoding, version("varselect")]),
+        new_fingerprint=Hasher.hash(
+            [states.digest, encoding, version("varselect"), sources_digest()]
+        ),
         desc="Encoding",
     )

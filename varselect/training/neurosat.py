@@ -19,7 +19,7 @@ from varselect.neurosat.losses import assignment_loss, core_loss, vote_loss
 from varselect.neurosat.metrics import accuracies, fresh_twins, share_solved
 from varselect.neurosat.network import NeuroSat, NeuroSatConfig
 from varselect.neurosat.search import run_network
-from varselect.training.base_trainer import BaseTrainer
+from varselect.training.base_trainer import DrawingTrainer
 from varselect.training.preflight import Plan
 
 PADDED_VARIABLES = 64
@@ -40,32 +40,16 @@ def starting_network(plan: Plan, start: Path | None) -> NeuroSat:
     return network
 
 
-class _Stream(torch.utils.data.Dataset[twins.Twins]):
-    """Example i depends on the seed and on i alone, so a resumed run meets the same ones."""
-
-    def __init__(self, plan: Plan) -> None:
-        self._task, self._seed = plan.task, plan.data_seed
-        self._length = plan.training.max_steps * plan.examples_per_step
-
-    def __len__(self) -> int:
-        return self._length
-
-    def __getitem__(self, index: int) -> twins.Twins:
-        task, rng = self._task, np.random.default_rng([twins.TRAINING, self._seed, index])
-        smallest, largest = task.min_variables, task.max_variables or 0
-        largest = _ramp(smallest, largest, index / self._length, task.curriculum)
-        return twins.draw(task.problems, int(rng.integers(smallest, largest + 1)), rng)
-
-
 def _ramp(low: int, high: int, progress: float, curriculum: float) -> int:
     return high if progress >= curriculum else low + int((high - low + 1) * progress / curriculum)
 
 
-class NeuroSatTrainer(BaseTrainer):
+class NeuroSatTrainer(DrawingTrainer):
     metrics = ("accuracy", "accuracy_satisfiable", "accuracy_unsatisfiable", "solved")
 
     def __init__(self, plan: Plan, start: Path | None) -> None:
         self.task = task = plan.task
+        self._seed = plan.data_seed
         self.network, self.iterations = starting_network(plan, start), task.iterations or 0
         self.twins = fresh_twins(
             task.problems,
@@ -78,8 +62,8 @@ class NeuroSatTrainer(BaseTrainer):
         super().__init__(
             self.network,
             plan,
+            self._draw,
             data_collator=self._collate,
-            train_dataset=_Stream(plan),
             eval_dataset=self.twins,
         )
 
@@ -102,17 +86,18 @@ class NeuroSatTrainer(BaseTrainer):
         self.check_loss(loss)
         return loss
 
-    def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, float]:
+    def validate(self) -> dict[str, float]:
         solvable = [pair.satisfiable for pair in self.twins]
         runs = run_network(self.network, solvable, self.iterations)
         found = accuracies(self.network, self.twins, self.iterations)
         found["solved"] = share_solved(runs, self.iterations)
-        metrics = {f"eval_{name}": value for name, value in found.items()}
-        self.log(metrics)
-        self.control = self.callback_handler.on_evaluate(
-            self.args, self.state, self.control, metrics
-        )
-        return metrics
+        return found
+
+    def _draw(self, index: int) -> twins.Twins:
+        task, rng = self.task, np.random.default_rng([twins.TRAINING, self._seed, index])
+        smallest, largest = task.min_variables, task.max_variables or 0
+        largest = _ramp(smallest, largest, index / self.num_examples_offered, task.curriculum)
+        return twins.draw(task.problems, int(rng.integers(smallest, largest + 1)), rng)
 
     def _collate(self, pairs: Sequence[twins.Twins]) -> dict[str, Any]:
         formulas = [pair.satisfiable for pair in pairs]
@@ -127,9 +112,6 @@ class NeuroSatTrainer(BaseTrainer):
             is_in_core[len(marks) : 2 * len(marks)] = torch.from_numpy(marks)
         labels = {"is_true": is_true, "is_in_core": is_in_core}
         return labels | {"graph": graph, "is_satisfiable": torch.arange(len(formulas)) < len(pairs)}
-
-    def _get_train_sampler(self, *args: Any, **kwargs: Any) -> Any:
-        return torch.utils.data.SequentialSampler(range(self.num_examples_offered))
 
 
 def compile_step(network: NeuroSat) -> None:

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,9 @@ from trl import ModelConfig
 from varselect import hub
 from varselect.catalogue import SHIPPED
 from varselect.data.dataset import Dataset
-from varselect.errors import InputError, unknown_name
+from varselect.errors import InputError, missing_extra, unknown_name
 from varselect.files import PathLike
-from varselect.neurosat.network import PAPER_ITERATIONS
-from varselect.neurosat.twins import LARGEST_CORE
+from varselect.training import drawing
 from varselect.training.recipe import Task, build_arguments, read_recipe
 from varselect.training.rewards import REWARDS, Reward
 
@@ -35,17 +35,8 @@ _ABOVE = {
     "num_iterations": 0, "epsilon": 0, "temperature": 0, "max_train_states": 0, "lora_r": 0,
     "max_eval_states": 0, "num_train_epochs": 0, "per_device_train_batch_size": 0,
     "per_device_eval_batch_size": 0, "gradient_accumulation_steps": 0, "iterations": 0,
-    "supervised_iterations": 0, "min_variables": 2,
+    "supervised_iterations": 0, "min_variables": 2, "samples_per_procedure": 0, "position_gap": -1,
 }  # fmt: skip
-_NEUROSAT_KEYS = (
-    "problems", "min_variables", "curriculum", "vote_weight", "assignment_weight",
-    "core_weight", "supervised_iterations", "compile_step",
-)  # fmt: skip
-_NEUROSAT_DEFAULTS = {"max_variables": 40, "iterations": PAPER_ITERATIONS}
-_NOT_FOR_NEUROSAT = (
-    "dataset", "encoding", "use_peft", "num_train_epochs", "max_train_states", "exclude_families",
-    "activation_checkpointing",
-)  # fmt: skip
 
 
 @dataclass
@@ -55,7 +46,7 @@ class Plan:
     task: Task
     model: ModelConfig
     training: TrainingArguments
-    dataset: Dataset | None  # NeuroSAT draws its own formulas.
+    dataset: Dataset | None  # Some stages draw their own formulas.
     reward: Reward
     push_to: str | None
     settings: dict[str, Any]  # The keys that were set and that decide the result.
@@ -83,13 +74,12 @@ def preflight(recipe: PathLike, flags: Sequence[str] = (), **overrides: Any) -> 
     push_to = values["hub_model_id"] if values["push_to_hub"] else None
     problems += [*_wrong_values(values), *_wrong_model(values)]
     dataset = None
-    if values["stage"] == "neurosat":
-        values |= {name: values[name] or usual for name, usual in _NEUROSAT_DEFAULTS.items()}
-        if values[key := "metric_for_best_model"] == "reward":
-            values[key] = settings[key] = "accuracy" if values["vote_weight"] else "solved"
-        problems += _wrong_for_neurosat(values, given)
+    problems += drawing.misplaced_keys(values["stage"], given)
+    if values["stage"] in drawing.STAGES:
+        drawing.complete(values, given)
+        settings["metric_for_best_model"] = values["metric_for_best_model"]
+        problems += drawing.wrong_values(values, given)
     elif values["dataset"]:
-        problems += [f"{key} is a key of NeuroSAT alone." for key in _NEUROSAT_KEYS if key in given]
         try:
             dataset = Dataset.open(values["dataset"])
             problems += _wrong_data(values, dataset)
@@ -111,7 +101,7 @@ def preflight(recipe: PathLike, flags: Sequence[str] = (), **overrides: Any) -> 
 
 def _wrong_values(values: Mapping[str, Any]) -> Iterator[str]:
     for key in ("stage", "dataset", "output_dir"):
-        if not values[key] and (key, values["stage"]) != ("dataset", "neurosat"):
+        if not values[key] and not (key == "dataset" and values["stage"] in drawing.STAGES):
             yield f"{key} is not set."
     for key, floor in _ABOVE.items():
         if values[key] is not None and not values[key] > floor:
@@ -136,6 +126,10 @@ def _wrong_values(values: Mapping[str, Any]) -> Iterator[str]:
         yield "num_iterations is a key of GRPO alone."
     if values["muon"] and os.environ.get("ACCELERATE_USE_DEEPSPEED") == "true":
         yield "muon needs whole matrices, which DeepSpeed does not keep. Use DDP."
+    if "tensorboard" in (values["report_to"] or ()) and not find_spec("tensorboard"):
+        yield missing_extra("report_to", "tensorboard")
+    if values["deepspeed"] and not find_spec("deepspeed"):
+        yield missing_extra("the key deepspeed", "deepspeed")
     if values["push_to_hub"] and not hub.is_repo_id(values["hub_model_id"] or ""):
         yield 'push_to_hub needs a hub_model_id such as "user/name".'
 
@@ -158,26 +152,6 @@ def _wrong_model(values: Mapping[str, Any]) -> Iterator[str]:
     known = {*(item.name for item in dataclasses.fields(kind)), *kind.attribute_map}
     for key in backbone.keys() - known:
         yield f"backbone: {unknown_name('key', key, known)}"
-
-
-def _wrong_for_neurosat(values: Mapping[str, Any], given: Sequence[str]) -> Iterator[str]:
-    for key in _NOT_FOR_NEUROSAT:
-        if key in given and values[key]:
-            yield f"{key} does not apply to NeuroSAT, which draws new formulas for each step."
-    if values["max_steps"] < 1:
-        yield "max_steps is not set."
-    if not (values["vote_weight"] or values["assignment_weight"]):
-        yield "vote_weight and assignment_weight are both 0, which leaves nothing to learn."
-    if values["core_weight"] and not (values["problems"] == "src" and values["vote_weight"]):
-        yield "core_weight needs problems: src and a vote_weight."
-    if values["min_variables"] > values["max_variables"]:
-        yield "min_variables is above max_variables."
-    if values["problems"] == "src" and values["min_variables"] < LARGEST_CORE:
-        yield f"min_variables must be {LARGEST_CORE} or more, for the cores to fit."
-    if not values["model_name_or_path"] and '"neurosat"' not in (
-        values["backbone"] or '"neurosat"'
-    ):
-        yield "backbone must have the model_type neurosat."
 
 
 def _wrong_data(values: Mapping[str, Any], dataset: Dataset) -> Iterator[str]:

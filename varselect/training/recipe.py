@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple, NoReturn
 from transformers import TrainingArguments
 from trl import ModelConfig, TrlParser
 
+from varselect.cdcl_trace.language import PROCEDURES
 from varselect.errors import unknown_name
 from varselect.files import PathLike
 from varselect.settings import read_yaml
@@ -33,6 +34,7 @@ _UNSUPPORTED = {
     "label_smoothing_factor": "No objective smooths its labels.",
     "lora_task_type": "The classifier is none of peft's tasks.",
     "resume_from_checkpoint": "The same command resumes by itself.",
+    "save_only_model": "A resumed run would lose its optimiser and schedule.",
     "hub_token": 'It would be saved with the run. Set HF_TOKEN, or run "hf auth login".',
     "hub_strategy": "The kept checkpoint is pushed when the run ends.",
     "hub_revision": "Checkpoints go to the main branch.",
@@ -43,14 +45,14 @@ _UNSUPPORTED = {
 class Task:
     """Our own keys. Head keys that are left unset come from the checkpoint, or are the card's."""
 
-    stage: Literal["sft", "dpo", "grpo", "neurosat"] | None = None
+    stage: Literal["sft", "dpo", "grpo", "neurosat", "cdcl_trace"] | None = None
     dataset: str = ""
     backbone: str | None = None
     encoding: Literal["dimacs", "features", "graph"] | None = None
     max_variables: int | None = None
     max_tokens: int | None = None
     shortlist_size: int | None = None
-    feature_set: Literal["thorough", "quick"] | None = None
+    feature_set: Literal["thorough", "quick", "quick_wide"] | None = None
     iterations: int | None = None
     augment: bool = True
     beta: float = 0.1
@@ -72,6 +74,10 @@ class Task:
     core_weight: float = 0.0
     supervised_iterations: int = 1
     compile_step: bool = False
+    procedures: list[str] = field(default_factory=lambda: list(PROCEDURES))
+    trace_context: Literal["step", "call"] | None = None
+    samples_per_procedure: int = 1
+    position_gap: int = 0
 
 
 KINDS: list[Any] = [Task, ModelConfig, TrainingArguments]

@@ -6,7 +6,7 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -18,14 +18,20 @@ from varselect.errors import InputError
 from varselect.files import PathLike, content_digest, read_json, write_json
 from varselect.model.adapters import ADAPTER_FOLDER, merged
 from varselect.model.checkpoint import locate, quiet_when_quick, save_checkpoint
-from varselect.neurosat.training import NeuroSatTrainer
 from varselect.runs import SUMMARY_FILE, check_folder, claim_folder
 from varselect.training.base_trainer import BaseTrainer
 from varselect.training.estimate import estimate
+from varselect.training.neurosat import NeuroSatTrainer
 from varselect.training.preflight import Plan, preflight
 from varselect.training.setup import build_trainer, starting_model
+from varselect.training.traces import TraceTrainer
 
 log = logging.getLogger(__name__)
+
+_OWN_TRAINERS: dict[str, Callable[[Plan, Path | None], BaseTrainer]] = {
+    "neurosat": NeuroSatTrainer,
+    "cdcl_trace": TraceTrainer,
+}
 
 
 def train(recipe: PathLike, flags: Sequence[str] = (), **overrides: Any) -> dict[str, Any]:
@@ -48,7 +54,7 @@ def train(recipe: PathLike, flags: Sequence[str] = (), **overrides: Any) -> dict
         # Inputs count by their content: they may move, but a changed one makes another run.
         settings = plan.settings | {
             "dataset": plan.dataset and plan.dataset.digests,
-            "model_name_or_path": start and content_digest(*sorted(start.glob("*.safetensors"))),
+            "model_name_or_path": start and content_digest(*_weight_files(start)),
             "processes": args.world_size,
         }
         check_folder(plan.folder, settings)
@@ -63,6 +69,10 @@ def train(recipe: PathLike, flags: Sequence[str] = (), **overrides: Any) -> dict
         return summary
 
 
+def _weight_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*.safetensors")) or sorted(folder.glob("*.bin"))
+
+
 def _let_collectives_end() -> None:
     """Gloo's threads need the GIL to free their last tensors, and abort if Python is shutting down.
 
@@ -73,7 +83,7 @@ def _let_collectives_end() -> None:
 
 def _train(plan: Plan, start: Path | None) -> dict[str, Any]:
     args, folder, resume_from = plan.training, plan.folder, _last_whole_checkpoint(plan.folder)
-    trainer = (NeuroSatTrainer if plan.task.stage == "neurosat" else build_trainer)(plan, start)
+    trainer = _OWN_TRAINERS.get(plan.task.stage or "", build_trainer)(plan, start)
     precision = "bf16" if args.bf16 else "fp16" if args.fp16 else plan.model.dtype
     log.info("%s", estimate(plan, trainer.model, trainer.num_examples_offered))
     log.info("Computing on %s in %s.", args.device, precision)

@@ -31,6 +31,7 @@ class SelectorTrainer(BaseTrainer):
         train: Examples,
         validation: Examples | None,
     ) -> None:
+        self.other_metrics = ["loss"] * train.objective.has_validation_loss
         super().__init__(
             model,
             plan,

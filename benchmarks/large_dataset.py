@@ -1,0 +1,55 @@
+"""Train and report on a dataset that is larger than the memory that the process may have.
+
+    python benchmarks/large_dataset.py --out DIR [--cap-gb 2] [--literals 1000000] [--states 800]
+
+Each state is a small labelled one, padded with long clauses over variables of their own.
+"""
+
+import argparse
+import os
+import resource
+from pathlib import Path
+
+import numpy as np
+from everything import RECIPES, measure
+
+from varselect import LabelOptions, generate
+from varselect.data.format import assemble, write_part
+from varselect.data.rows import label_state
+from varselect.data.states import find_states
+
+WIDTH, PADDING_VARIABLES = 100, 20_000
+
+
+def write_dataset(folder: Path, literals: int, count: int) -> None:
+    options = LabelOptions(candidates=4, picks=1, expert="lookahead", states_per_formula=1)
+    [state] = find_states(generate("pigeonhole", 9), options)
+    row = label_state(state, int(state.formula.variables[0]), options)
+    padding = 1000 + np.arange(literals) % PADDING_VARIABLES
+    row["literals"] = np.concatenate([row["literals"], padding]).astype(np.int32)
+    row["clause_lengths"] = np.append(row["clause_lengths"], np.full(literals // WIDTH, WIDTH))
+    (folder / "parts").mkdir(parents=True)
+    parts = [folder / f"parts/{n}.parquet" for n in range(count)]
+    for part in parts:
+        write_part(part, [row | {"source": part.stem, "family": "padded", "formula_id": part.stem}])
+    assemble(folder, parts, options, {})
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--cap-gb", type=float, default=2)
+    parser.add_argument("--literals", type=int, default=1_000_000)
+    parser.add_argument("--states", type=int, default=800)
+    args = parser.parse_args()
+    write_dataset(args.out / "data", args.literals, args.states)
+    print(f"The formulas take {4 * args.literals * args.states / 1e9:.1f} GB, unpacked.")
+    resource.setrlimit(resource.RLIMIT_DATA, (int(args.cap_gb * 1e9),) * 2)
+    os.environ["OMP_NUM_THREADS"] = "1"
+    for line in (
+        f"varselect train {RECIPES / 'cuber/sft.yaml'} --dataset data --output_dir sft",
+        "varselect report sft --data data --out report --split all --max-states 100",
+    ):
+        print(
+            "{}: {:.0f} s, {:,.0f} MB".format(line.split()[1], *measure(line, args.out.absolute()))
+        )

@@ -1,0 +1,87 @@
+"""Solve formulas with a CDCL-trace model. Only what passes a check is an answer."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from varselect.catalogue import SHIPPED_TRACE
+from varselect.cdcl_trace.environment import AutoregressiveCDCLEnvironment
+from varselect.cdcl_trace.episode import Episode
+from varselect.cdcl_trace.language import Token, check_size, to_literal, to_text
+from varselect.cdcl_trace.model import load_on_best_device
+from varselect.cdcl_trace.scratchpad import CDCLScratchpad
+from varselect.cnf.formula import Formula
+from varselect.cnf.propagation import simplify
+from varselect.cnf.solver import Status
+from varselect.files import PathLike
+from varselect.solving.answer import checked_assignment
+
+MAX_TOKENS = 2_000_000
+
+
+class TraceAnswer(NamedTuple):
+    status: Status
+    assignment: list[int] | None = None
+    reason: str | None = None  # Why the status is UNKNOWN.
+    tokens: int = 0
+
+
+class TraceSolver:
+    def __init__(self, model: PathLike | None = None) -> None:
+        self._environment = AutoregressiveCDCLEnvironment(
+            load_on_best_device(model or SHIPPED_TRACE)
+        )
+
+    def solve(
+        self, formulas: Sequence[Formula], show: Callable[[str], object] | None = None
+    ) -> list[TraceAnswer]:
+        """`show` is given each step as it ends, and formulas then run one after the other."""
+        for formula in formulas:
+            check_size(formula)
+
+        def watch(depth: int, tokens: Sequence[int]) -> None:
+            assert show
+            show("  " * depth + to_text(tokens))
+
+        episodes = [start_episode(formula, watch if show else None) for formula in formulas]
+        for batch in [[episode] for episode in episodes] if show else [episodes]:
+            self._environment.run(batch)
+        return [*map(checked_answer, formulas, episodes)]
+
+
+def start_episode(
+    formula: Formula, watcher: Callable[[int, Sequence[int]], object] | None = None
+) -> Episode:
+    """The model gets variables 1 to n, in clauses that name none of them twice."""
+    clauses = [[*dict.fromkeys(clause)] for clause in formula.compact().each_clause()]
+    pad = CDCLScratchpad(c for c in clauses if len({*map(abs, c)}) == len(c))
+    return Episode(pad, max_tokens=MAX_TOKENS, watcher=watcher)
+
+
+def checked_answer(formula: Formula, episode: Episode) -> TraceAnswer:
+    claim, pad, clauses = episode.traces[0][-2], episode.pad, formula.compact().clauses()
+    unknown = TraceAnswer(Status.UNKNOWN, tokens=episode.num_tokens)
+    if episode.failure or claim not in (Token.SAT, Token.UNSAT):
+        return unknown._replace(reason=episode.failure or "the model returned with no verdict")
+    if claim == Token.UNSAT:
+        lemmas = [[*map(to_literal, clause)] for clause in pad.clauses[pad.num_given :]]
+        if not is_refutation(clauses, lemmas):
+            return unknown._replace(reason="the learned clauses do not refute the formula")
+        return unknown._replace(status=Status.UNSAT)
+    variables = np.arange(1, formula.num_variables + 1, dtype=np.int32)
+    is_true = np.isin(variables, [*map(to_literal, pad.assignments)])
+    if not all(any(is_true[abs(x) - 1] == (x > 0) for x in clause) for clause in clauses):
+        return unknown._replace(reason="the assignment does not satisfy the formula")
+    numbers = formula.variables if formula.is_dense else variables
+    return unknown._replace(
+        status=Status.SAT, assignment=checked_assignment(formula, numbers[is_true])
+    )
+
+
+def is_refutation(clauses: list[list[int]], lemmas: list[list[int]]) -> bool:
+    """Whether unit propagation gives each lemma from those before it, and then the empty clause."""
+    return all(
+        simplify(Formula.from_clauses(clauses + lemmas[:at]), [-x for x in lemma]).has_empty_clause
+        for at, lemma in enumerate([*lemmas, []])
+    )

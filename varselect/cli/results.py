@@ -1,0 +1,85 @@
+"""Print one result for each file, in order: as text, as a SAT solver does, or as JSON."""
+
+import json
+import logging
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import varselect
+from varselect.errors import InputError
+
+log = logging.getLogger(__name__)
+
+Result = Mapping[str, Any]
+
+VERDICTS = {"SAT": ("SATISFIABLE", 10), "UNSAT": ("UNSATISFIABLE", 20), "UNKNOWN": ("UNKNOWN", 0)}
+_VALUES_PER_LINE = 10
+
+
+def answer_lines(status: str, assignment: list[int] | None) -> Iterator[str]:
+    yield f"s {VERDICTS[status][0]}"
+    values = [] if assignment is None else [*assignment, 0]
+    for start in range(0, len(values), _VALUES_PER_LINE):
+        yield " ".join(["v", *map(str, values[start : start + _VALUES_PER_LINE])])
+
+
+def solve_files(
+    args: Namespace,
+    solve: Callable[[list[Any]], Sequence[Any]],
+    note: Callable[[Result], str],
+    **how: Any,
+) -> int:
+    """`for_each_file` for solvers. On one file the exit code is the verdict's."""
+    statuses: list[str] = []
+
+    def compute(formulas: list[Any]) -> list[Result]:
+        answers = solve(formulas)
+        statuses.extend(answer.status for answer in answers)
+        return [answer._asdict() for answer in answers]
+
+    def describe(result: Result) -> str:
+        return "\n".join([note(result), *answer_lines(result["status"], result["assignment"])])
+
+    failed = for_each_file(args, compute, describe, prefix="c ", **how)
+    return failed or (VERDICTS[statuses[0]][1] if len(args.files) == 1 else 0)
+
+
+def for_each_file(
+    args: Namespace,
+    compute: Callable[[list[Any]], Sequence[Result]],
+    describe: Callable[[Result], str],
+    prefix: str = "",
+    check: Callable[[Any], object] = bool,
+    together: int = 1,
+) -> int:
+    """Compute up to `together` files at a time. One that is refused does not stop the rest."""
+    exit_code = 0
+    for first in range(0, len(args.files), together):
+        files = args.files[first : first + together]
+        read = [_read(file, args.ignore_header, check) for file in files]
+        formulas = [formula for formula in read if not isinstance(formula, str)]
+        results = iter(compute(formulas) if formulas else ())
+        for file, found in zip(files, read, strict=True):
+            if isinstance(found, str):
+                exit_code = 1
+                log.error("%s", found)
+                if args.json and len(args.files) > 1:  # Keeps the lines in step with the files.
+                    print(json.dumps({"file": file, "error": found}), flush=True)
+                continue
+            result = next(results)
+            text = f"{prefix}{' '.join(file.splitlines())}: {describe(result)}"
+            print(json.dumps({"file": file, **result}) if args.json else text, flush=True)
+    return exit_code
+
+
+def _read(file: str, ignore_header: bool, check: Callable[[Any], object]) -> Any:
+    """The formula, or why it is refused."""
+    place = ""
+    try:
+        formula = varselect.read_dimacs(file, ignore_header=ignore_header)
+        place = f"{file}: "
+        check(formula)
+    except InputError as error:
+        return f"{place}{error}"
+    return formula
