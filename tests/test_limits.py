@@ -86,3 +86,11 @@ def test_hostile_yaml_is_refused(text, tmp_path):
     (tmp_path / "a.yaml").write_text(text)
     with pytest.raises(InputError, match="not valid YAML"):
         read_yaml(tmp_path / "a.yaml")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("table", b'file,variable\n"\n1 e\na.cnf'), ("yaml", b'"a\\nb": 1\n"a\\nb": 2')],
+)
+def test_fuzzers_finding_stays_mended(name, content, tmp_path):
+    TARGETS[name][0](content, tmp_path)

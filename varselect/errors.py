@@ -2,6 +2,7 @@
 
 import difflib
 import errno
+import json
 import os
 from collections.abc import Iterable
 
@@ -22,6 +23,11 @@ def full_disk(error: BaseException | None) -> bool:
     return False
 
 
+def quoted(text: object) -> str:
+    """A user's text for a message: short, and on one line."""
+    return json.dumps(str(text)[:200], ensure_ascii=False)
+
+
 def missing_extra(feature: str, extra: str) -> str:
     return f'{feature} needs the {extra} extra. Run: pip install "varselect[{extra}]"'
 
@@ -33,4 +39,4 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:
     hint = f' Did you mean "{nearest[0]}"?' if nearest else ""
     if not nearest and len(names) <= 24:
         hint = f" Choose from {', '.join(names)}."
-    return f'unknown {kind} "{name}".{hint}'
+    return f"unknown {kind} {quoted(name)}.{hint}"

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
-from varselect.errors import InputError, unknown_name
+from varselect.errors import InputError, quoted, unknown_name
 from varselect.files import PathLike, open_text
 
 Settings = TypeVar("Settings")
@@ -35,7 +35,7 @@ class _StrictLoader(yaml.SafeLoader):
         seen = set()
         for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
             if str(key.value) in seen:
-                problem = f'the key "{key.value}" is set twice'
+                problem = f"the key {quoted(key.value)} is set twice"
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)

@@ -9,7 +9,7 @@ from pathlib import Path, PurePath, PureWindowsPath
 from typing import NamedTuple
 
 from varselect.cnf.formula import MAX_VARIABLE
-from varselect.errors import InputError
+from varselect.errors import InputError, quoted
 from varselect.files import open_text
 
 MAX_BYTES = 256 << 20
@@ -37,7 +37,7 @@ def read_labels(table: Path, files: Sequence[Path]) -> dict[Path, list[Label]]:
         ]
         if len(matches) != 1:
             raise InputError(
-                f'{place}: "{row["file"]}" names {len(matches)} of the files to label. '
+                f"{place}: {quoted(row['file'])} names {len(matches)} of the files to label. "
                 "Give enough of its path to name exactly one."
             )
         cube = [_integer(place, "cube", word) for word in re.findall(r"[^\s,\[\]]+", row["cube"])]
@@ -80,7 +80,7 @@ def _find_header(table: Path, lines: list[str]) -> tuple[int, str, list[str]]:
                     raise InputError(f"{table}:{number}: the header names a column twice.")
                 if "cube" not in columns and (near := get_close_matches("cube", columns, 1, 0.75)):
                     raise InputError(
-                        f'{table}:{number}: is the column "{near[0]}" meant as "cube"?'
+                        f'{table}:{number}: is the column {quoted(near[0])} meant as "cube"?'
                     )
                 return number, delimiter, columns
     raise InputError(f'{table}:1: found no header with the columns "file" and "variable".')
@@ -89,5 +89,7 @@ def _find_header(table: Path, lines: list[str]) -> tuple[int, str, list[str]]:
 def _integer(place: str, column: str, text: str) -> int:
     number = _WHOLE_NUMBER.fullmatch(text.replace("\u2212", "-"))
     if not number or abs(int(number[1])) > MAX_VARIABLE:
-        raise InputError(f'{place}: {column} "{text}" is not a plain whole number below 2^31.')
+        raise InputError(
+            f"{place}: {column} {quoted(text)} is not a plain whole number below 2^31."
+        )
     return int(number[1])
