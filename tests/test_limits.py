@@ -90,7 +90,11 @@ def test_hostile_yaml_is_refused(text, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "content"),
-    [("table", b'file,variable\n"\n1 e\na.cnf'), ("yaml", b'"a\\nb": 1\n"a\\nb": 2')],
+    [
+        ("dimacs", b"888888888  cnf" + b"8" * 13 + b" -2 0\n2\t3 0\n"),
+        ("table", b'file,variable\n"\n1 e\na.cnf'),
+        ("yaml", b'"a\\nb": 1\n"a\\nb": 2'),
+    ],
 )
 def test_fuzzers_finding_stays_mended(name, content, tmp_path):
     TARGETS[name][0](content, tmp_path)

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from varselect import generate, to_dimacs
 
-# For each family: the size and seed to time, and the sizes to train on.
+# For each family: the size to time, and the sizes to train on.
 PLANS = {
-    "commutativity": ((17, 1), range(11, 16)),
-    "golomb": ((54, 1), range(30, 46)),
-    "still_life": ((144, 1), range(64, 122, 4)),
+    "commutativity": (18, range(11, 16)),
+    "golomb": (62, range(30, 46)),
+    "still_life": (144, range(64, 122, 4)),
 }
 
 
@@ -27,6 +27,6 @@ def write(folder: Path, family: str, size: int, seed: int) -> None:
 if __name__ == "__main__":
     out = Path(sys.argv[1])
     for family, (large, sizes) in PLANS.items():
-        write(out / "large", family, *large)
+        write(out / "large", family, large, 1)
         for size, seed in product(sizes, range(max(1, 16 // len(sizes)))):
             write(out / "small" / family, family, size, seed)

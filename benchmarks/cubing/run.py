@@ -24,6 +24,7 @@ from varselect.data.sources import file_sources
 HERE, VARSELECT = Path(__file__).parent, Path(sys.executable).with_name("varselect")
 MARCH_SETTINGS = {"march_cu": [], "march_cu -d 6": ["-d", "6"], "march_cu -d 10": ["-d", "10"]}
 SOLVE_SETTINGS = {"solve": [], "solve --no-whole": ["--no-whole"]}
+KINDS = ["fresh", "incremental"]
 STATUS_OF_EXIT = {10: Status.SAT, 20: Status.UNSAT}
 
 
@@ -41,7 +42,7 @@ def run_solver(command: list, cap_s: float) -> dict:
     return {"status": STATUS_OF_EXIT[done.returncode] if done else Status.UNKNOWN, "2": seconds}
 
 
-def run_cuber(command: list, formula: Formula, icnf: Path, cap_s: float) -> dict:
+def run_cuber(command: list, formula: Formula, icnf: Path, cap_s: float, kinds: list) -> dict:
     """Seconds by the number of workers, cubing included, with the better kind of solver."""
     icnf.unlink(missing_ok=True)
     cubing_s, done = timed(command, cap_s)
@@ -54,9 +55,8 @@ def run_cuber(command: list, formula: Formula, icnf: Path, cap_s: float) -> dict
             return result | {"status": status}
     with icnf.open() as lines:
         cubes = [[*map(int, line.split()[1:-1])] for line in lines if line.startswith("a")]
-    kinds = ["incremental", "fresh"] if len(cubes) > 2000 else ["fresh", "incremental"]
     runs = {}
-    for kind in kinds:
+    for kind in sorted(kinds, reverse=len(cubes) > 2000):
         run = runs[kind] = conquer(formula, cubes, kind == "incremental", cap_s)
         if run.status is not Status.UNKNOWN:  # Past this the other kind cannot win the replay.
             cap_s = min(cap_s, 1 + run.replay(WORKERS) * WORKERS / CORES)
@@ -87,6 +87,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--model", nargs="*", default=["backbone"], help="other selectors")
     parser.add_argument("--only", nargs="*", help="run these alone, beside plain CaDiCaL")
+    parser.add_argument("--solvers", nargs="+", choices=KINDS, default=KINDS)
     parser.add_argument("--plain-cap", type=float, default=600, metavar="S")
     parser.add_argument("--cap", type=float, default=1.25, help="as a multiple of the plain time")
     args = parser.parse_args()
@@ -106,7 +107,7 @@ def main() -> None:
                 if name in row or (args.only is not None and name not in args.only):
                     continue
                 if name in commands:
-                    row[name] = run_cuber(commands[name], formula, icnf, cap_s)
+                    row[name] = run_cuber(commands[name], formula, icnf, cap_s, args.solvers)
                 else:
                     solve = [VARSELECT, "solve", cnf, "--workers", CORES, "--journal", journal]
                     row[name] = run_solver([*solve, *SOLVE_SETTINGS[name]], cap_s)

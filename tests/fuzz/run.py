@@ -17,6 +17,14 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as corpus, tempfile.TemporaryDirectory() as folder:
         for number, seed in enumerate(seeds):
             Path(corpus, str(number)).write_bytes(seed)
-        flags = ["-seed=1", "-max_len=96", "-timeout=10", *sys.argv[2:], corpus]
+        # Instrumented code leaks some 7 kB an input, which the plain code does not.
+        flags = [
+            "-seed=1",
+            "-max_len=96",
+            "-timeout=10",
+            "-rss_limit_mb=10000",
+            *sys.argv[2:],
+            corpus,
+        ]
         atheris.Setup([sys.argv[0], *flags], lambda content: check(content, Path(folder)))
         atheris.Fuzz()

@@ -85,7 +85,8 @@ def _blocks(text: TextIO, refuse: Callable[[str], object]) -> Iterator[str]:
         block = rest + chunk
         cut = block.rfind("\n") + 1
         if not cut:
-            space = max(block.rfind(" "), block.rfind("\t")) + 1
+            # The blank goes with the rest, which would else look like the start of a line.
+            space = max(0, block.rfind(" "), block.rfind("\t"))
             cut = space if parse_integers(block[:space]) is not None else 0
         yield block[:cut]
         if len(rest := block[cut:]) >= MAX_LINE_CHARACTERS:
