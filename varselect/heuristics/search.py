@@ -17,7 +17,7 @@ from varselect.native import kernel
 
 CONFLICTS_PER_RESTART = 2
 # It goes past its steps for this many conflicts, but on a huge formula only by so many steps.
-MIN_CONFLICTS, MAX_OVERRUN_STEPS = 16, 2_000_000
+MIN_CONFLICTS, MAX_OVERRUN_STEPS = 16, 400_000
 # Decisions go to the best-ranked variables, and to those that have been in a lemma.
 FIRST_CHOICES, MAX_CHOICES = 96, 256
 BUMP = 0.3
