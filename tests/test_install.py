@@ -102,7 +102,7 @@ def test_readme_commands_work(run, home):
 
 def test_missing_extra_gives_the_command_that_installs_it(run, home):
     (home / "hard.cnf").write_text(varselect.to_dimacs(varselect.generate("tiling", 400)))
-    done = run("varselect solve hard.cnf --scheduler tcp://127.0.0.1:1")
+    done = run("varselect solve hard.cnf --no-whole --scheduler tcp://127.0.0.1:1")
     assert done.returncode == 1 and done.stderr.endswith('pip install "varselect[dask]"\n')
     run("varselect recipes copy cdcl_trace/small trace.yaml")
     done = run("varselect recipes check trace.yaml --report_to tensorboard")
