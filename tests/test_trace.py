@@ -61,6 +61,15 @@ def say(formula, text, repeats=1):
     return checked_answer(formula, episode)
 
 
+@pytest.fixture(autouse=True)
+def one_thread():
+    """On a busy machine, torch's threads wait for each other in each of these many tiny calls."""
+    usual = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(usual)
+
+
 @pytest.fixture(scope="module")
 def shipped():
     return varselect.TraceSolver()

@@ -1,6 +1,6 @@
 """Fuzz one parser with atheris, which is not part of any extra: pip install atheris.
 
-python tests/fuzz/run.py {dimacs,file,table,yaml} -runs=1000000
+python tests/fuzz/run.py {dimacs,file,table,yaml} -runs=500000 -seed=1
 """
 
 import sys
@@ -17,7 +17,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as corpus, tempfile.TemporaryDirectory() as folder:
         for number, seed in enumerate(seeds):
             Path(corpus, str(number)).write_bytes(seed)
-        # Instrumented code leaks some 7 kB an input, which the plain code does not.
+        # Instrumented code leaks some 10 kB an input, so take two seeds for a million.
         flags = [
             "-seed=1",
             "-max_len=96",
