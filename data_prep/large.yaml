@@ -1,4 +1,4 @@
-# The larger generated set, of fifteen families. The shipped selector starts on it.
+# The larger generated set, of fifteen families.
 # Run: varselect label data_prep/large.yaml --out runs/large/data
 options:
   expert: lookahead
