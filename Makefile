@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: quickstart test install selector neurosat trace
+.PHONY: quickstart test install selector neurosat trace graphs
 
 quickstart: $(INSTALLED)
 	$(BIN)/varselect quickstart --out runs/quickstart
@@ -27,7 +27,7 @@ selector: $(INSTALLED)
 	$(BIN)/varselect label data_prep/cuber.yaml --guide runs/cuber/dpo --out runs/cuber/data
 	$(BIN)/varselect train recipes/cuber/refine.yaml
 	cp $(addprefix runs/cuber/refined/,$(KEPT)) $(SHIPPED)
-	$(BIN)/varselect export $(SHIPPED) -o $(SHIPPED)/model.onnx
+	$(MAKE) graphs
 
 # Makes the two networks that ship.
 neurosat: $(INSTALLED)
@@ -41,6 +41,11 @@ neurosat: $(INSTALLED)
 trace: $(INSTALLED)
 	$(BIN)/varselect train recipes/cdcl_trace/small.yaml
 	cp $(addprefix runs/cdcl_trace/small/,$(KEPT) tokenizer.json tokenizer_config.json) varselect/shipped/trace
+	$(MAKE) graphs
+
+# Exports the ONNX graphs that ship.
+graphs: $(INSTALLED)
+	$(BIN)/python scripts/export_graphs.py
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

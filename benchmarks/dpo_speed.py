@@ -31,9 +31,10 @@ from transformers import AutoConfig, AutoModelForCausalLM, TrainerCallback, set_
 from varselect.catalogue import bundled
 from varselect.data.dataset import Dataset, decisive
 from varselect.heuristics.selectors import pick
-from varselect.model.checkpoint import load_checkpoint, load_encoding, locate, skeleton
+from varselect.model.checkpoint import load_checkpoint, load_encoding, skeleton
 from varselect.model.classifier import ClassifierConfig, VariableClassifier
 from varselect.model.encodings import DimacsEncoding
+from varselect.model.folders import locate
 from varselect.model.selector import ModelSelector
 from varselect.training.dpo import Dpo
 from varselect.training.examples import Examples

@@ -17,7 +17,8 @@ from plain_neurosat import plain_votes
 from varselect import Formula, NeuroSatSolver
 from varselect.neurosat.graph import build_graph
 from varselect.neurosat.losses import vote_loss
-from varselect.neurosat.network import PAPER_ITERATIONS, NeuroSat, NeuroSatConfig
+from varselect.neurosat.network import PAPER_ITERATIONS
+from varselect.neurosat.pretrained import NeuroSat, NeuroSatConfig
 from varselect.neurosat.twins import sr
 from varselect.training.neurosat import PADDED_VARIABLES, compile_step
 

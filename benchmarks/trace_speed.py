@@ -65,7 +65,7 @@ def main() -> None:
     print(f"solver: {len(traces) / seconds:,.0f} traces/s, {tokens / seconds:,.0f} tokens/s")
 
     model, few = load_on_best_device(args.model), formulas[: args.plain_formulas]
-    environment = AutoregressiveCDCLEnvironment(model)
+    environment = AutoregressiveCDCLEnvironment(args.model)
     plain, expected = timed("plain generate", few, lambda all: [run_plainly(model, e) for e in all])
     alone, _ = timed("ours, one at a time", few, lambda all: [environment.run([e]) for e in all])
     batched, found = timed("ours, batched", formulas, environment.run)

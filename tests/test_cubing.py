@@ -1,6 +1,5 @@
 import os
 import subprocess
-import sys
 from itertools import product
 
 import numpy as np
@@ -13,12 +12,11 @@ from scipy.stats import spearmanr
 
 import varselect
 from varselect import Formula, caches, generate, simplify, threads
-from varselect.catalogue import SHIPPED_SELECTOR
 from varselect.cnf.solver import solve
 from varselect.cnf.symmetry import shuffle
 from varselect.heuristics.selectors import HEURISTICS
 from varselect.heuristics.survey import SETTLED, log_cost, survey
-from varselect.selectors import load_once, selector_for_cubing
+from varselect.selectors import load_once
 from varselect.solving import cuber, splitter
 
 HARD = generate("random_ksat", 200, 2)
@@ -132,39 +130,6 @@ def test_shipped_scores_ignore_names_signs_and_order(family):
     copy, images = shuffle(state, np.random.default_rng(0))
     before, after = varselect.load_selector().score([state, copy])
     np.testing.assert_allclose(after[np.abs(images) - 1], before, atol=1e-3)
-
-
-def assert_same_scores(left, right):
-    states = [simplify(generate("random_ksat", size)) for size in (9, 30, 120)]
-    for one, other in zip(left.score(states), right.score(states), strict=True):
-        np.testing.assert_allclose(one, other, atol=2e-3)
-
-
-def test_shipped_onnx_is_the_shipped_checkpoint_and_is_small():
-    assert_same_scores(varselect.load_selector(), varselect.load_selector(SHIPPED_SELECTOR))
-    assert sum(path.stat().st_size for path in SHIPPED_SELECTOR.iterdir()) < 5_000_000
-
-
-def imported_by(*args):
-    command = [sys.executable, "-X", "importtime", VARSELECT, *args]
-    lines = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
-    assert lines[-1].startswith("Wrote")
-    return {line.split("|")[-1].strip() for line in lines}
-
-
-def test_own_checkpoint_is_exported_once_and_then_starts_without_torch_or_numba(sft, cnf):
-    assert_same_scores(selector_for_cubing(sft), varselect.load_selector(sft))
-    varselect.cube(HARD, sft, cubes=4)
-    varselect.cube(HARD, cubes=4)
-    for flags in ([], ["--model", sft]):
-        imported = imported_by("cube", cnf, "--cubes", "4", *flags)
-        assert "onnxruntime" in imported and not imported & {"torch", "numba"}
-
-
-def test_exported_file_holds_no_local_path(cli, sft, tmp_path):
-    assert cli("export", sft, "-o", tmp_path / "m.onnx")[0] == 0
-    content = (tmp_path / "m.onnx").read_bytes()
-    assert b"logits" in content and b"site-packages" not in content and bytes(ROOT) not in content
 
 
 def test_text_checkpoint_cubes_too():

@@ -13,12 +13,12 @@ import varselect
 from varselect import Formula, InputError, NeuroSatSolver, Status
 from varselect.cnf.solver import solve
 from varselect.cnf.symmetry import shuffle
-from varselect.neurosat import answer, graph_tasks
-from varselect.neurosat.checkpoint import load_network
+from varselect.neurosat import graph_tasks, limits
+from varselect.neurosat.checkpoint import load_on_best_device
 from varselect.neurosat.decoding import cluster_assignments, confirmed_core
 from varselect.neurosat.graph import build_graph, by_literal, mean_votes
 from varselect.neurosat.metrics import accuracies, fresh_twins, share_solved
-from varselect.neurosat.network import NeuroSat, NeuroSatConfig
+from varselect.neurosat.pretrained import NeuroSat, NeuroSatConfig
 from varselect.neurosat.search import run_network
 from varselect.neurosat.twins import CORES, TEST, _random_clauses, sr, src
 
@@ -138,7 +138,7 @@ def test_answer_is_right_or_unknown(solver, clauses):
 
 
 def test_shipped_network_reaches_the_papers_figures():
-    network, twins = load_network("shipped-neurosat"), fresh_twins("sr", 40, 100, TEST, 98)
+    network, twins = load_on_best_device("shipped-neurosat"), fresh_twins("sr", 40, 100, TEST, 98)
     runs = run_network(network, [pair.satisfiable for pair in twins], 26)
     assert share_solved(runs, 26) >= 0.7 and accuracies(network, twins, 26)["accuracy"] >= 0.85
 
@@ -178,7 +178,7 @@ def test_wrong_input_is_refused(solver, monkeypatch):
         NeuroSatSolver("shipped")
     with pytest.raises(InputError, match="iterations is 0"):
         solver.solve([], 0)
-    monkeypatch.setattr(answer, "MAX_NODES", 10)
+    monkeypatch.setattr(limits, "MAX_NODES", 10)
     with pytest.raises(InputError, match="NeuroSAT takes 10"):
         solver.solve([TWINS[0].satisfiable])
 
@@ -195,5 +195,5 @@ def test_report_has_the_tables_and_the_pictures(cli, tmp_path):
 def test_stored_network_gives_its_stored_votes():
     folder = ROOT / "tests/stored/v1"
     graph = build_graph([varselect.read_dimacs(folder / "formula.cnf")])
-    votes = load_network(folder / "neurosat")(graph, 3)[0].flatten().tolist()
+    votes = load_on_best_device(folder / "neurosat")(graph, 3)[0].flatten().tolist()
     assert votes == pytest.approx(json.loads((folder / "votes.json").read_text()), abs=1e-3)

@@ -157,14 +157,16 @@ def test_each_lemma_must_follow_by_propagation():
     assert not is_refutation(clauses[1:], [[1]])
 
 
+@pytest.mark.parametrize("library", ["onnxruntime", "torch"])
 @pytest.mark.parametrize("context", ["step", "call"])
-def test_batched_cache_gives_the_tokens_of_a_plain_forward_pass(context, monkeypatch):
+def test_batched_cache_gives_the_plain_tokens(context, library, monkeypatch, tmp_path):
     monkeypatch.setattr(environment, "MAX_BATCH", 2)
     model = load_model("shipped-trace")
     model.config.trace_context = context
+    model.save_pretrained(tmp_path, save_original_format=False)
     formulas = [random_3sat(3 + n, seeded("cache", n))[: 3 + n] for n in range(3)]
     ours, plain = ([Episode(CDCLScratchpad(f), max_tokens=240) for f in formulas] for _ in "ab")
-    environment.AutoregressiveCDCLEnvironment(model).run(ours)
+    environment.AutoregressiveCDCLEnvironment(model if library == "torch" else tmp_path).run(ours)
     for episode in plain:
         while not episode.is_over:
             logits = model(torch.tensor([episode.context(context == "step")])).logits

@@ -14,6 +14,7 @@ import varselect
 from varselect import InputError
 from varselect.data.dataset import Dataset, decisive
 from varselect.heuristics.selectors import pick
+from varselect.model.selector import ModelSelector
 from varselect.settings import read_yaml
 from varselect.training.dpo import Dpo
 from varselect.training.examples import collate
@@ -57,7 +58,7 @@ def test_dpo_loss_is_ln_2_at_the_reference_and_the_cards_loss_away_from_it(data,
     assert trainer.compute_loss(model, batch).item() == pytest.approx(math.log(2), abs=1e-5)
 
     model.head[1].weight.data *= -30
-    policy, reference = varselect.load_selector(sft), varselect.load_selector(sft)
+    policy, reference = ModelSelector.load(sft), ModelSelector.load(sft)
     policy.model, losses = model, []
     for index in examples.indices[:6]:
         state, row = examples.states.formula(index), examples.states.facts.loc[index]
@@ -165,7 +166,7 @@ def test_accelerate_launches_the_full_dpo_recipe_on_a_small_checkpoint(data, sft
     command += ["--max_steps", "3", "--report_to", "tensorboard"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert re.fullmatch(r"Kept step \d of 3.*\n", done.stdout), done.stderr
-    assert varselect.load_selector(tmp_path).model.config.encoding == "features"
+    assert ModelSelector.load(tmp_path).model.config.encoding == "features"
     assert b"eval/reward_gap" in next(tmp_path.rglob("events.out.*")).read_bytes()
 
 

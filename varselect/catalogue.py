@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from varselect.errors import InputError, unknown_name
+from varselect.files import writing_output
 
 SHIPPED_NAME, SHIPPED_TRACE = "shipped", "shipped-trace"
 SHIPPED_NEUROSAT, SHIPPED_NEUROUNSAT = "shipped-neurosat", "shipped-neurounsat"
@@ -11,7 +12,7 @@ SHIPPED = {
     name: Path(__file__).parent / "shipped" / (name.partition("-")[2] or "selector")
     for name in (SHIPPED_NAME, SHIPPED_NEUROSAT, SHIPPED_NEUROUNSAT, SHIPPED_TRACE)
 }
-SHIPPED_SELECTOR = SHIPPED[SHIPPED_NAME]
+SHIPPED_GRAPHS = Path(__file__).parent / "shipped" / "graphs"
 
 
 def bundled(relative: str) -> Path:
@@ -42,5 +43,7 @@ def copy(name: str, out: Path) -> None:
     known = entries()
     if name not in known:
         raise InputError(unknown_name("recipe", name, known))
-    with out.open("xb") as file:
-        file.write(known[name].read_bytes())
+    if out.exists():
+        raise InputError(f"{out}: already exists. Choose another file.")
+    with writing_output(out) as scratch:
+        scratch.write_bytes(known[name].read_bytes())

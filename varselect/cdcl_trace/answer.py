@@ -9,13 +9,12 @@ from varselect.catalogue import SHIPPED_TRACE
 from varselect.cdcl_trace.environment import AutoregressiveCDCLEnvironment
 from varselect.cdcl_trace.episode import Episode
 from varselect.cdcl_trace.language import Token, check_size, to_literal, to_text
-from varselect.cdcl_trace.model import load_on_best_device
 from varselect.cdcl_trace.scratchpad import CDCLScratchpad
+from varselect.cnf.assignment import Falsified, checked_assignment
 from varselect.cnf.formula import Formula
 from varselect.cnf.propagation import simplify
 from varselect.cnf.solver import Status
 from varselect.files import PathLike
-from varselect.solving.answer import checked_assignment
 
 MAX_TOKENS = 2_000_000
 
@@ -29,9 +28,7 @@ class TraceAnswer(NamedTuple):
 
 class TraceSolver:
     def __init__(self, model: PathLike | None = None) -> None:
-        self._environment = AutoregressiveCDCLEnvironment(
-            load_on_best_device(model or SHIPPED_TRACE)
-        )
+        self._environment = AutoregressiveCDCLEnvironment(model or SHIPPED_TRACE)
 
     def solve(
         self, formulas: Sequence[Formula], show: Callable[[str], object] | None = None
@@ -60,23 +57,20 @@ def start_episode(
 
 
 def checked_answer(formula: Formula, episode: Episode) -> TraceAnswer:
-    claim, pad, clauses = episode.traces[0][-2], episode.pad, formula.compact().clauses()
+    claim, pad = episode.traces[0][-2], episode.pad
     unknown = TraceAnswer(Status.UNKNOWN, tokens=episode.num_tokens)
     if episode.failure or claim not in (Token.SAT, Token.UNSAT):
         return unknown._replace(reason=episode.failure or "the model returned with no verdict")
     if claim == Token.UNSAT:
         lemmas = [[*map(to_literal, clause)] for clause in pad.clauses[pad.num_given :]]
-        if not is_refutation(clauses, lemmas):
+        if not is_refutation(formula.compact().clauses(), lemmas):
             return unknown._replace(reason="the learned clauses do not refute the formula")
         return unknown._replace(status=Status.UNSAT)
-    variables = np.arange(1, formula.num_variables + 1, dtype=np.int32)
-    is_true = np.isin(variables, [*map(to_literal, pad.assignments)])
-    if not all(any(is_true[abs(x) - 1] == (x > 0) for x in clause) for clause in clauses):
+    is_true = np.isin(np.arange(formula.num_variables) + 1, [*map(to_literal, pad.assignments)])
+    try:
+        return unknown._replace(status=Status.SAT, assignment=checked_assignment(formula, is_true))
+    except Falsified:
         return unknown._replace(reason="the assignment does not satisfy the formula")
-    numbers = formula.variables if formula.is_dense else variables
-    return unknown._replace(
-        status=Status.SAT, assignment=checked_assignment(formula, numbers[is_true])
-    )
 
 
 def is_refutation(clauses: list[list[int]], lemmas: list[list[int]]) -> bool:

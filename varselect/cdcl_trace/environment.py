@@ -4,41 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, cast
 
-import torch
-from torch import Tensor
-from transformers import Cache, GPTNeoXForCausalLM
+import numpy as np
 
+from varselect.cdcl_trace.decoder import load_decoder
 from varselect.cdcl_trace.episode import Episode
 from varselect.cdcl_trace.language import Token
-from varselect.cdcl_trace.model import UNSEEN, sees_one_step
 
 MAX_BATCH, MAX_CACHE_BYTES = 256, 1 << 30
 # New tokens are padded to a multiple of this, and a call has at most about this many.
 PADDING, CALL_TOKENS = 8, 4096
-
-
-class _Slots(Cache):
-    """Keys and values as [layer, 2, slot, position, head, channel]. Rows come and go freely."""
-
-    def __init__(self, model: GPTNeoXForCausalLM, slots: int) -> None:
-        super().__init__(layers=[])
-        config = model.config
-        length, heads = config.max_position_embeddings + PADDING, config.num_attention_heads
-        shape = (config.num_hidden_layers, 2, slots, length, heads, config.hidden_size // heads)
-        self._stored = torch.zeros(shape, dtype=model.dtype, device=model.device)
-
-    def aim(self, slots: Tensor, positions: Tensor, length: int) -> None:
-        """Say where the next call's tokens go, and how far its rows reach."""
-        self._slots, self._positions, self._length = slots, positions, length
-
-    def update(
-        self, key_states: Tensor, value_states: Tensor, layer_idx: int, *args: Any, **kwargs: Any
-    ) -> Any:
-        whole = []
-        for stored, new in zip(self._stored[layer_idx], (key_states, value_states), strict=True):
-            stored[self._slots[:, None], self._positions] = new.transpose(1, 2)
-            whole.append(stored[:, : self._length].index_select(0, self._slots).transpose(1, 2))
-        return tuple(whole)
 
 
 class _Seat:
@@ -58,19 +32,26 @@ class _Seat:
 
 
 class AutoregressiveCDCLEnvironment:
-    """Each token is the model's most likely one. Nothing steers or corrects it."""
+    """Each token is the model's most likely one. Nothing steers or corrects it.
 
-    def __init__(self, model: GPTNeoXForCausalLM) -> None:
-        self.model, self._by_step = model.eval(), sees_one_step(model)
-        self._context = (config := model.config).max_position_embeddings
-        values = 2 * config.num_hidden_layers * self._context * config.hidden_size
-        self._max_batch = max(1, min(MAX_BATCH, MAX_CACHE_BYTES // (values * model.dtype.itemsize)))
+    `model` is a checkpoint's name or a `GPTNeoXForCausalLM`.
+    """
 
-    @torch.inference_mode()
+    def __init__(self, model: Any) -> None:
+        config, self._step, self._zeros = load_decoder(model)
+        self.procedures: list[str] = config["procedures"]
+        self.by_step = config["trace_context"] == "step"
+        self.context: int = config["max_position_embeddings"]
+        self._tables, heads = 2 * config["num_hidden_layers"], config["num_attention_heads"]
+        self._slot_shape = (heads, self.context + PADDING, config["hidden_size"] // heads)
+        slot_bytes = self._tables * self._zeros(self._slot_shape).nbytes
+        self._max_batch = max(1, min(MAX_BATCH, MAX_CACHE_BYTES // slot_bytes))
+
     def run(self, episodes: Sequence[Episode]) -> None:
         """Take every episode to its end."""
         count, waiting = min(len(episodes), self._max_batch), iter(episodes)
-        cache = _Slots(self.model, count)
+        # Each layer's keys and values, with a slot for each seat. Episodes come and go freely.
+        cache = [self._zeros((count, *self._slot_shape)) for _ in range(self._tables)]
         seats = [_Seat(next(waiting), slot) for slot in range(count)]
         while seats:
             for group, tokens in self._calls(seats):
@@ -82,9 +63,9 @@ class AutoregressiveCDCLEnvironment:
         """Group the seats by their number of new tokens, so that little of a call is padding."""
         groups = defaultdict(list)
         for seat in seats:
-            tokens = seat.new_tokens(self._by_step)
-            if seat.cached + len(tokens) >= self._context:
-                seat.episode.fail(f"the trace outgrew the context of {self._context:,} tokens")
+            tokens = seat.new_tokens(self.by_step)
+            if seat.cached + len(tokens) >= self.context:
+                seat.episode.fail(f"the trace outgrew the context of {self.context:,} tokens")
             else:
                 groups[(len(tokens) + PADDING - 2) // PADDING].append((seat, tokens))
         for rank, members in groups.items():
@@ -92,26 +73,20 @@ class AutoregressiveCDCLEnvironment:
             for first in range(0, len(members), size):
                 yield cast(Any, map(list, zip(*members[first : first + size], strict=True)))
 
-    def _predict(self, cache: _Slots, seats: list[_Seat], tokens: list[list[int]]) -> list[int]:
-        width, device = max(map(len, tokens)), self.model.device
+    def _predict(self, cache: list[Any], seats: list[_Seat], tokens: list[list[int]]) -> list[int]:
+        width, length = max(map(len, tokens)), max(1, *(seat.cached for seat in seats))
         # Padding comes last, where no real token sees it and the next ones overwrite it.
-        ids = torch.tensor(
-            [row + [Token.PAD] * (width - len(row)) for row in tokens], device=device
-        )
+        ids = np.array([row + [Token.PAD] * (width - len(row)) for row in tokens])
         places = [(s.slot, s.cached, len(row) - 1) for s, row in zip(seats, tokens, strict=True)]
-        slots, starts, lasts = torch.tensor(places, device=device).unbind(1)
-        positions = starts[:, None] + torch.arange(width, device=device)
-        cache.aim(slots, positions, length := width + max(seat.cached for seat in seats))
-        is_ahead = torch.arange(length, device=device) > positions[:, None, :, None]
-        hidden = self.model.gpt_neox(
-            ids,
-            attention_mask=is_ahead.to(self.model.dtype) * UNSEEN,
-            position_ids=positions,
-            cache=cache,
-        ).last_hidden_state
+        slots, starts, lasts = np.array(places).T.copy()
+        positions = starts[:, None] + np.arange(width)
+        past = [table[slots, :, :length] for table in cache]
+        found, *new = self._step(ids, positions, lasts, *past)
+        for table, rows in zip(cache, new, strict=True):
+            table[slots[:, None], :, positions] = rows
         for seat, row in zip(seats, tokens, strict=True):
             seat.cached += len(row)
-        return self.model.lm_head(hidden[torch.arange(len(seats)), lasts]).argmax(-1).tolist()
+        return found.tolist()
 
 
 def _refill(seats: Iterable[_Seat], waiting: Iterator[Episode]) -> Iterator[_Seat]:

@@ -12,7 +12,6 @@ from varselect.cdcl_trace.environment import AutoregressiveCDCLEnvironment
 from varselect.cdcl_trace.episode import Episode
 from varselect.cdcl_trace.formulas import random_3sat, seeded
 from varselect.cdcl_trace.language import Token, pieces
-from varselect.cdcl_trace.model import sees_one_step
 from varselect.cdcl_trace.scratchpad import CDCLScratchpad
 from varselect.cdcl_trace.solver import TracedSolver
 from varselect.cnf.formula import Formula
@@ -59,13 +58,12 @@ def imitation(environment: AutoregressiveCDCLEnvironment, calls: Sequence[Call])
     ]
     environment.run(episodes)
     pairs = [(e.traces[0], trace) for e, (_, trace) in zip(episodes, calls, strict=True)]
-    model = environment.model
-    longest = [max(len(p.tokens) for p in pieces(t, sees_one_step(model))) for _, t in calls]
+    longest = [max(len(p.tokens) for p in pieces(t, environment.by_step)) for _, t in calls]
     return {
         "token_accuracy": sum(token_accuracy(*pair) for pair in pairs) / len(pairs),
         "exact_match": sum(eq(*pair) for pair in pairs) / len(pairs),
         "mean_tokens": sum(len(trace) for _, trace in calls) / len(calls),
-        "over_context": sum(length > model.config.max_position_embeddings for length in longest),
+        "over_context": sum(length > environment.context for length in longest),
     }
 
 

@@ -6,12 +6,12 @@ from typing import Any
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import GPTNeoXConfig, GPTNeoXForCausalLM, PreTrainedTokenizerFast
 
+from varselect.cdcl_trace.decoder import locate_trace_model
 from varselect.cdcl_trace.language import WORDS, Token
-from varselect.errors import InputError
-from varselect.files import PathLike, read_json
-from varselect.model.checkpoint import load_weights, loading_errors, locate, on_best_device
+from varselect.files import PathLike
+from varselect.model.checkpoint import load_weights, loading_errors, on_best_device
+from varselect.model.folders import FORMAT_VERSION
 
-FORMAT_VERSION = 1
 # Added to the attention scores of what a token must not see. It is finite in fp16 too.
 UNSEEN = -3e4
 
@@ -25,11 +25,7 @@ def new_model(backbone: Mapping[str, Any]) -> GPTNeoXForCausalLM:
 
 
 def load_model(model: PathLike) -> GPTNeoXForCausalLM:
-    """From a folder, a Hub id or the name of the model that ships."""
-    folder = locate(model)
-    if "trace_context" not in read_json(folder / "config.json"):
-        raise InputError(f"{model}: is not a CDCL-trace checkpoint.")
-    return load_weights(GPTNeoXForCausalLM, folder, FORMAT_VERSION)
+    return load_weights(GPTNeoXForCausalLM, locate_trace_model(model))
 
 
 def load_on_best_device(model: PathLike) -> GPTNeoXForCausalLM:

@@ -14,7 +14,6 @@ from varselect.cdcl_trace.environment import AutoregressiveCDCLEnvironment
 from varselect.cdcl_trace.formulas import IN_DISTRIBUTION, OUT_OF_DISTRIBUTION
 from varselect.cdcl_trace.language import PROCEDURES
 from varselect.cdcl_trace.metrics import end_to_end, imitation, reference_calls
-from varselect.cdcl_trace.model import load_on_best_device
 from varselect.errors import InputError
 from varselect.files import PathLike
 from varselect.report.render import Page, write_report
@@ -58,22 +57,21 @@ def make_trace_report(
     if generations < 1 or formulas < 0:
         raise InputError("generations must be 1 or more, and formulas 0 or more.")
     names = [os.fspath(model) for model in models or [SHIPPED_TRACE]]
-    loaded = {name: load_on_best_device(name) for name in names}
+    loaded = {name: AutoregressiveCDCLEnvironment(name) for name in names}
     settings = {"generations": generations, "formulas": formulas, "seed": seed}
     calls = cache(lambda name, sizes: reference_calls(PROCEDURES[name], sizes, generations, seed))
     with claim_folder(Path(out), settings | {"models": names}):
         content: dict[str, Any] = settings | {"models": {}, "end_to_end": {}}
-        for name, model in loaded.items():
+        for name, environment in loaded.items():
             log.info("Measuring %s.", name)
-            environment = AutoregressiveCDCLEnvironment(model)
             content["models"][name] = {
                 procedure: {
                     part: imitation(environment, calls(procedure, sizes))
                     for part, sizes in DISTRIBUTIONS.items()
                 }
-                for procedure in model.config.procedures
+                for procedure in environment.procedures
             }
-            if formulas and set(model.config.procedures) == set(PROCEDURES):
+            if formulas and set(environment.procedures) == set(PROCEDURES):
                 sizes = [*IN_DISTRIBUTION, *OUT_OF_DISTRIBUTION]
                 content["end_to_end"][name] = end_to_end(environment, sizes, formulas, seed)
         plots = {"Solved end to end": partial(_draw_solved, runs=content["end_to_end"])}

@@ -14,10 +14,11 @@ from varselect import catalogue
 from varselect.cli.results import VERDICTS, Result, answer_lines, for_each_file, solve_files
 from varselect.data.options import LabelOptions
 from varselect.errors import InputError
+from varselect.neurosat.limits import check_size as check_network_size
 
 log = logging.getLogger(__name__)
 
-_TRACES_TOGETHER = 1024
+_NETWORK_TOGETHER, _TRACES_TOGETHER = 32, 1024
 _FIGURES = {
     "reward": "reward",
     "accuracy": "accuracy",
@@ -130,7 +131,13 @@ def neurosat_solve(args: Namespace) -> int:
             return f"the guess is {result['guess']}, with confidence {result['confidence']:.2f}"
         return f"checked after {result['iterations']} iterations"
 
-    return solve_files(args, lambda formulas: solver().solve(formulas, args.iterations), note)
+    return solve_files(
+        args,
+        lambda formulas: solver().solve(formulas, args.iterations),
+        note,
+        check=check_network_size,
+        together=_NETWORK_TOGETHER,
+    )
 
 
 def trace_solve(args: Namespace) -> int:

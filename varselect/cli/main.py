@@ -13,6 +13,7 @@ from typing import Any, get_args
 from varselect.cli import commands
 from varselect.data.options import LabelOptions
 from varselect.errors import InputError, full_disk
+from varselect.neurosat.limits import DEFAULT_ITERATIONS
 
 log = logging.getLogger("varselect")
 
@@ -166,7 +167,8 @@ def _add_model(add: Callable[..., Any]) -> None:
 
 def _add_network(add: Callable[..., Any]) -> None:
     add("--model", help="a NeuroSAT checkpoint's folder or Hub id (default: the shipped one)")
-    add("--iterations", type=int, default=256, metavar="T", help="the most to run (default: 256)")
+    most = "the most to run (default: %(default)s)"
+    add("--iterations", type=int, default=DEFAULT_ITERATIONS, metavar="T", help=most)
 
 
 def _add_files(add: Callable[..., Any]) -> None:

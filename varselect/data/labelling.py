@@ -25,7 +25,7 @@ from varselect.data.sources import Definition, Source, file_sources, is_definiti
 from varselect.errors import InputError, unknown_name
 from varselect.files import PathLike, read_json
 from varselect.runs import WAY_OUT, claim_folder
-from varselect.selectors import selector_for_cubing
+from varselect.selectors import load_selector
 from varselect.settings import build
 from varselect.workers import count_workers, open_pool
 
@@ -119,7 +119,7 @@ def _gather(paths: list[Path], given: Mapping[str, Any]) -> tuple[list[Source], 
     if unknown := set(options.unseen_families) - families:
         raise InputError(f"unseen_families: {unknown_name('family', min(unknown), families)}")
     for model in filter(None, [*options.add_picks_of, options.guide]):
-        selector_for_cubing(model)
+        load_selector(model)
     return sources, options
 
 

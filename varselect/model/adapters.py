@@ -17,11 +17,11 @@ from varselect.model.checkpoint import (
     is_checkpoint,
     load_checkpoint,
     loading_errors,
-    locate,
     save_checkpoint,
     writing_checkpoint,
 )
 from varselect.model.classifier import VariableClassifier
+from varselect.model.folders import locate
 
 ADAPTER_FOLDER = "adapter"
 # Not config.json, which would make the folder look like a whole checkpoint.

@@ -9,15 +9,12 @@ from typing import Any, TypeVar
 
 import torch
 from huggingface_hub.errors import StrictDataclassError
-from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedConfig, PreTrainedModel
 from transformers.utils.logging import set_tqdm_hook
 
-from varselect import hub
-from varselect.catalogue import SHIPPED
 from varselect.errors import InputError
-from varselect.files import PathLike, read_json
-from varselect.model.classifier import FORMAT_VERSION, ClassifierConfig, VariableClassifier
+from varselect.files import PathLike
+from varselect.model.classifier import ClassifierConfig, VariableClassifier
 from varselect.model.encodings import (
     FEATURE_SETS,
     DimacsEncoding,
@@ -25,7 +22,7 @@ from varselect.model.encodings import (
     FeatureEncoding,
     GraphEncoding,
 )
-from varselect.runs import check_finished
+from varselect.model.folders import check_version, damage_errors, locate, read_config
 
 Model = TypeVar("Model", bound=PreTrainedModel)
 
@@ -39,24 +36,8 @@ HEAD_KEYS = (
 )
 
 
-def locate(model: PathLike, revision: str | None = None, with_weights: bool = True) -> Path:
-    """The folder of a model, downloaded first if `model` is a Hub id."""
-    if model in SHIPPED:
-        return SHIPPED[str(model)]
-    files = hub.MODEL_FILES if with_weights else hub.CONFIG_FILES
-    folder = hub.fetch(model, "model", files, revision)
-    if not folder.is_dir():
-        raise InputError(f"{model}: no such folder, and not a heuristic's name or a Hub id.")
-    check_finished(folder)
-    if (folder / "adapter_config.json").is_file():
-        raise InputError(f'{model}: holds an adapter alone. Make it whole with "varselect merge".')
-    if not (folder / "config.json").is_file():
-        raise InputError(f"{model}: holds no finished model, since config.json is missing.")
-    return folder
-
-
 def is_checkpoint(folder: Path) -> bool:
-    return read_json(folder / "config.json").get("model_type") == ClassifierConfig.model_type
+    return read_config(folder).get("model_type") == ClassifierConfig.model_type
 
 
 def load_checkpoint(folder: Path, **loading: Any) -> tuple[VariableClassifier, Encoding]:
@@ -64,17 +45,12 @@ def load_checkpoint(folder: Path, **loading: Any) -> tuple[VariableClassifier, E
         raise InputError(
             f"{folder}: a plain model with no head. Train it with an SFT recipe first."
         )
-    model = load_weights(VariableClassifier, folder, FORMAT_VERSION, **loading)
+    model = load_weights(VariableClassifier, folder, **loading)
     return model, load_encoding(model.config, folder)
 
 
-def load_weights(kind: type[Model], folder: Path, version: int, **loading: Any) -> Model:
-    found = read_json(folder / "config.json").get("format_version")
-    if found != version:
-        raise InputError(
-            f"{folder}: checkpoint format {found}, but this release reads format "
-            f"{version}. Upgrade varselect."
-        )
+def load_weights(kind: type[Model], folder: Path, **loading: Any) -> Model:
+    check_version(folder)
     return _whole_model(kind, folder, use_safetensors=True, **loading)
 
 
@@ -181,17 +157,5 @@ def quiet_when_quick() -> Iterator[None]:
 
 @contextmanager
 def loading_errors(name: object) -> Iterator[None]:
-    try:
-        with quiet_when_quick():
-            yield
-    except (
-        ImportError,
-        OSError,
-        RuntimeError,
-        ValueError,
-        SafetensorError,
-        StrictDataclassError,
-    ) as error:
-        raise InputError(
-            f"{name}: cannot be loaded: {' '.join(str(error).split())[:300]}"
-        ) from error
+    with damage_errors(name, StrictDataclassError), quiet_when_quick():
+        yield

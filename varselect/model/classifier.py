@@ -13,10 +13,9 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
 from transformers.configuration_utils import SubConfigSpec
 
+from varselect.model.folders import FORMAT_VERSION
 from varselect.neurosat.graph import join
-from varselect.neurosat.network import NeuroSat
-
-FORMAT_VERSION = 1
+from varselect.neurosat.pretrained import NeuroSat
 
 
 class ClassifierConfig(PreTrainedConfig):

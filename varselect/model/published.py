@@ -13,16 +13,16 @@ from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoModelForCausalLM
 
 from varselect.cnf.dimacs import parse_dimacs
 from varselect.errors import InputError
-from varselect.files import PathLike, replacing
+from varselect.files import PathLike, writing_output
 from varselect.model.checkpoint import (
     load_checkpoint,
     load_encoding,
-    locate,
     save_checkpoint,
     skeleton,
     writing_checkpoint,
 )
 from varselect.model.classifier import VariableClassifier, last_token_state, make_head
+from varselect.model.folders import locate
 
 
 class QwenVarClassifier(nn.Module):
@@ -82,7 +82,7 @@ def export_model_pt(checkpoint: PathLike, out: PathLike) -> None:
     embedding = model.backbone.get_input_embeddings()
     # The classifier never uses the language model's head, but a strict load asks for one.
     weights["qwen.lm_head.weight"] = embedding.state_dict()["weight"]
-    with replacing(Path(out)) as scratch, scratch.open("wb") as file:
+    with writing_output(out) as scratch, scratch.open("wb") as file:
         torch.save(weights, file)
 
 

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from varselect.cnf.formula import Formula
 from varselect.files import PathLike
 from varselect.heuristics.weights import Floats
-from varselect.model.checkpoint import load_checkpoint, locate, on_best_device
+from varselect.model.checkpoint import load_checkpoint, on_best_device
 from varselect.model.classifier import VariableClassifier
 from varselect.model.encodings import Encoding
+from varselect.model.folders import locate
 from varselect.model.scoring import score_in_batches
 
 log = logging.getLogger(__name__)

@@ -7,19 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from varselect.catalogue import SHIPPED_NEUROSAT, SHIPPED_NEUROUNSAT
+from varselect.cnf.assignment import checked_assignment
 from varselect.cnf.formula import Formula
 from varselect.cnf.solver import Status
 from varselect.errors import InputError
 from varselect.files import PathLike
 from varselect.neurosat.checkpoint import load_on_best_device
 from varselect.neurosat.decoding import confirmed_core, doubted_variables
-from varselect.neurosat.network import PAPER_ITERATIONS, NeuroSat
+from varselect.neurosat.limits import DEFAULT_ITERATIONS, check_size
+from varselect.neurosat.network import PAPER_ITERATIONS, Network
 from varselect.neurosat.search import Run, run_network
-from varselect.solving.answer import checked_assignment
-
-DEFAULT_ITERATIONS = 256
-# About 6 GB with the shipped network.
-MAX_NODES = 2_000_000
 
 
 class Verdict(NamedTuple):
@@ -51,11 +48,7 @@ class NeuroSatSolver:
         if iterations < 1:
             raise InputError(f"iterations is {iterations}. Use 1 or more.")
         for formula in formulas:
-            if (nodes := 2 * formula.num_variables + formula.num_clauses) > MAX_NODES:
-                raise InputError(
-                    f"the formula has {nodes:,} literals and clauses, and NeuroSAT takes "
-                    f'{MAX_NODES:,}. Use "varselect solve".'
-                )
+            check_size(formula)
         runs = run_network(self._network, formulas, iterations)
         unsolved = [f for f, run in zip(formulas, runs, strict=True) if run.is_true is None]
         cores = iter(self._find_cores(unsolved, min(iterations, PAPER_ITERATIONS)))
@@ -74,13 +67,13 @@ class NeuroSatSolver:
         ]
 
     @cached_property
-    def _core_network(self) -> NeuroSat:
+    def _core_network(self) -> Network:
         return self._network if self._model else load_on_best_device(SHIPPED_NEUROUNSAT)
 
 
 def _solved(formula: Formula, run: Run) -> Verdict:
-    numbers = formula.variables if formula.is_dense else np.arange(formula.num_variables) + 1
-    assignment = checked_assignment(formula, numbers[run.is_true].astype(np.int32))
+    assert run.is_true is not None
+    assignment = checked_assignment(formula, run.is_true)
     return Verdict(Status.SAT, Status.SAT, 1.0, assignment, None, run.iterations)
 
 

@@ -29,6 +29,10 @@ class Graph(NamedTuple):
     clause_owner: Tensor
     variable_counts: Tensor  # For each real formula.
 
+    def to(self, device: torch.device) -> "Graph":
+        clauses, literals = (Bags._make(part.to(device) for part in bags) for bags in self[:2])
+        return Graph(clauses, literals, *(part.to(device) for part in self[2:]))
+
     def to_clauses(self, rows: Tensor) -> Tensor:
         return _BagSum.apply(rows, *self.clauses, *self.literals)
 
@@ -97,11 +101,13 @@ def _bags(bag: Tensor, member: Tensor, count: int) -> Bags:
     return Bags(member[bag.argsort(stable=True)], starts)
 
 
-@torch.library.custom_op("varselect::bag_sum", mutates_args=())
-def _bag_sum(values: Tensor, members: Tensor, starts: Tensor) -> Tensor:
+def _plain_bag_sum(values: Tensor, members: Tensor, starts: Tensor) -> Tensor:
     if not values.numel():  # embedding_bag refuses a table without rows or columns.
         return values.new_zeros(len(starts) - 1, values.shape[1])
     return embedding_bag(members, values, starts, mode="sum", include_last_offset=True)
+
+
+_bag_sum = torch.library.custom_op("varselect::bag_sum", _plain_bag_sum, mutates_args=())
 
 
 @_bag_sum.register_fake
@@ -115,7 +121,8 @@ class _BagSum(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, values: Tensor, *edges: Tensor) -> Tensor:
         context.save_for_backward(*edges[2:])
-        return _bag_sum(values, *edges[:2])
+        # The operator is for the compiler, which its first call would load.
+        return (_bag_sum if torch.compiler.is_compiling() else _plain_bag_sum)(values, *edges[:2])
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]

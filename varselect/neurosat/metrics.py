@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from varselect.neurosat.network import NeuroSat
+from varselect.neurosat.network import Network
 from varselect.neurosat.search import Run, run_network
 from varselect.neurosat.twins import Twins, draw
 
@@ -13,7 +13,7 @@ def fresh_twins(problems: str, size: int, pairs: int, *seeds: int) -> list[Twins
     return [draw(problems, size, np.random.default_rng([*seeds, size, n])) for n in range(pairs)]
 
 
-def accuracies(network: NeuroSat, twins: Sequence[Twins], iterations: int) -> dict[str, float]:
+def accuracies(network: Network, twins: Sequence[Twins], iterations: int) -> dict[str, float]:
     """Of the mean vote alone, after the last iteration."""
     formulas = [formula for pair in twins for formula in (pair.satisfiable, pair.unsatisfiable)]
     runs = run_network(network, formulas, iterations, clusters=False, queries=False)

@@ -5,30 +5,18 @@ clauses are told how far each one falsifies them, and literals how much hangs on
 network has to learn those products first, which takes most of its training.
 """
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm, logsigmoid, softplus
-from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
-from transformers import initialization as init
 
 from varselect.neurosat.graph import Graph, complements
 
-FORMAT_VERSION = 1
 PAPER_ITERATIONS = 26
 # Bounded logits keep a clause's chance of being false clear of both 0 and 1.
 MAX_LOGIT = 8.0
-
-
-class NeuroSatConfig(PreTrainedConfig):
-    model_type = "neurosat"
-
-    format_version: int = FORMAT_VERSION
-    hidden_size: int = 128
-    clause_size: int = 128
-    mlp_layers: int = 3
-    queries: int = 0
 
 
 class State(NamedTuple):
@@ -66,35 +54,23 @@ def _mlp(width: int, hidden_layers: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(*hidden, nn.Linear(width, outputs))
 
 
-class NeuroSat(PreTrainedModel):
-    config: NeuroSatConfig
-    _supports_sdpa = True  # It has no attention, and so suits the classifier's default.
+class Network(nn.Module):
+    """It needs torch alone, so that solving does not wait for transformers."""
 
-    def __init__(self, config: NeuroSatConfig) -> None:
-        super().__init__(config)
-        width, narrow, queries = config.hidden_size, config.clause_size, config.queries
+    def add_layers(self, config: Mapping[str, Any]) -> None:
+        width, narrow, queries = config["hidden_size"], config["clause_size"], config["queries"]
+        self._sizes, layers = [narrow, queries], config["mlp_layers"]
         self.first_literal = nn.Parameter(torch.empty(width))
         self.first_clause = nn.Parameter(torch.empty(narrow))
-        self.literal_message = _mlp(width, config.mlp_layers, narrow + queries)
-        self.clause_message = _mlp(narrow, config.mlp_layers, narrow)
-        self.literal_vote = _mlp(width, config.mlp_layers, 1)
+        self.literal_message = _mlp(width, layers, narrow + queries)
+        self.clause_message = _mlp(narrow, layers, narrow)
+        self.literal_vote = _mlp(width, layers, 1)
         self.clause_update = NormedLstm(narrow + queries, narrow)
         self.literal_update = NormedLstm(narrow + width + 3 * queries, width)
-        self.post_init()
 
-    def _init_weights(self, module: nn.Module) -> None:
-        if isinstance(module, nn.Linear):
-            init.xavier_uniform_(module.weight)
-            if module.bias is not None:
-                init.zeros_(module.bias)
-        elif isinstance(module, NormedLstm):
-            init.ones_(module.gain)
-            init.zeros_(module.shift)
-        elif isinstance(module, NeuroSat):
-            for first in (module.first_literal, module.first_clause):
-                init.normal_(first, std=len(first) ** -0.5)
-        else:
-            super()._init_weights(module)
+    @property
+    def device(self) -> torch.device:
+        return self.first_literal.device
 
     def forward(self, graph: Graph, iterations: int, kept: int = 1) -> tuple[Tensor, Tensor]:
         """Votes as [literal, kept], and the queries' logits as [literal, kept, query]."""
@@ -114,24 +90,23 @@ class NeuroSat(PreTrainedModel):
     def start(self, graph: Graph) -> State:
         device = self.device.type
         is_mixed = torch.is_autocast_enabled(device)
-        dtype = torch.get_autocast_dtype(device) if is_mixed else self.dtype
+        dtype = torch.get_autocast_dtype(device) if is_mixed else self.first_literal.dtype
         literals = self.first_literal.to(dtype).repeat(2 * len(graph.variable_owner), 1)
         clauses = self.first_clause.to(dtype).repeat(len(graph.clause_owner), 1)
         # Zeros that need a gradient, like all later states, share their compiled step.
         return State(literals, 0 * literals, clauses, 0 * clauses, *self._send(literals))
 
     def step(self, graph: Graph, state: State) -> State:
-        sizes = [self.config.clause_size, self.config.queries]
         log_false = logsigmoid(-state.logits)
         received = graph.to_clauses(torch.cat([state.messages, log_false], dim=1))
-        message, log_failing = received.split(sizes, dim=1)
+        message, log_failing = received.split(self._sizes, dim=1)
         failing = log_failing.exp()
         clauses, clause_memory = self.clause_update(
             [message, failing], state.clauses, state.clause_memory
         )
 
         received = graph.to_literals(torch.cat([self.clause_message(clauses), failing], dim=1))
-        message, failing = received.split(sizes, dim=1)
+        message, failing = received.split(self._sizes, dim=1)
         # How many clauses have no other true literal, on a log scale.
         need = softplus((failing + 1e-9).log() - log_false).to(message.dtype)
         inputs = [message, complements(state.literals), need, complements(need), log_false.exp()]
@@ -139,15 +114,10 @@ class NeuroSat(PreTrainedModel):
         return State(literals, literal_memory, clauses, clause_memory, *self._send(literals))
 
     def _send(self, literals: Tensor) -> tuple[Tensor, Tensor]:
-        sizes = [self.config.clause_size, self.config.queries]
-        messages, leaning = self.literal_message(literals).split(sizes, dim=1)
+        messages, leaning = self.literal_message(literals).split(self._sizes, dim=1)
         logits = MAX_LOGIT * ((leaning - complements(leaning)) / MAX_LOGIT).tanh()
         return messages.contiguous(), logits
 
     def votes(self, literals: Tensor) -> Tensor:
         """Each literal's logit for "satisfiable": [literal, ..., width] to [literal, ...]."""
         return self.literal_vote(literals).squeeze(-1).float()
-
-
-AutoConfig.register(NeuroSatConfig.model_type, NeuroSatConfig)
-AutoModel.register(NeuroSatConfig, NeuroSat)

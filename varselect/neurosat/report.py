@@ -8,19 +8,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from accelerate.utils import send_to_device
 
 from varselect.catalogue import SHIPPED_NEUROSAT, SHIPPED_NEUROUNSAT
 from varselect.cnf.formula import Formula
 from varselect.errors import InputError
 from varselect.files import PathLike
-from varselect.neurosat.answer import DEFAULT_ITERATIONS
 from varselect.neurosat.checkpoint import load_on_best_device
 from varselect.neurosat.decoding import confirmed_core, doubted_variables
 from varselect.neurosat.graph import build_graph
 from varselect.neurosat.graph_tasks import satisfiable_tasks
+from varselect.neurosat.limits import DEFAULT_ITERATIONS
 from varselect.neurosat.metrics import accuracies, fresh_twins, share_solved
-from varselect.neurosat.network import PAPER_ITERATIONS, NeuroSat
+from varselect.neurosat.network import PAPER_ITERATIONS, Network
 from varselect.neurosat.report_page import page
 from varselect.neurosat.search import Run, run_network
 from varselect.neurosat.twins import CORES, TEST, src
@@ -82,7 +81,7 @@ def make_neurosat_report(
     return content
 
 
-def _by_size(network: NeuroSat, count: int, iterations: int, seed: int) -> dict[str, Any]:
+def _by_size(network: Network, count: int, iterations: int, seed: int) -> dict[str, Any]:
     marks = sorted({*(t for t in (4, 8, 16, 26, 64, 128, 256, 512) if t < iterations), iterations})
     shares = {}
     for size in SIZES:
@@ -93,7 +92,7 @@ def _by_size(network: NeuroSat, count: int, iterations: int, seed: int) -> dict[
     return {"formulas": count, "iterations": marks, "solved": shares}
 
 
-def _graph_tasks(network: NeuroSat, graphs: int, iterations: int, seed: int) -> dict[str, Any]:
+def _graph_tasks(network: Network, graphs: int, iterations: int, seed: int) -> dict[str, Any]:
     log.info("Solving the graph tasks.")
     names, formulas = zip(*satisfiable_tasks(graphs, seed), strict=True)
     groups: dict[str, list[Run]] = {name: [] for name in names}
@@ -106,7 +105,7 @@ def _graph_tasks(network: NeuroSat, graphs: int, iterations: int, seed: int) -> 
     }
 
 
-def _cores(network: NeuroSat, core: str, count: int, seed: int) -> dict[str, float]:
+def _cores(network: Network, core: str, count: int, seed: int) -> dict[str, float]:
     log.info("Looking for the %s core.", core)
     rngs = (np.random.default_rng([TEST, seed, number]) for number in range(count))
     twins = [src(CORE_SIZE, CORES[core], rng) for rng in rngs]
@@ -129,9 +128,9 @@ def _example(formulas: Sequence[Formula], runs: Sequence[Run]) -> tuple[Formula,
 
 
 @torch.inference_mode()
-def _history(network: NeuroSat, example: tuple[Formula, Run]) -> tuple[Any, Any, Run]:
+def _history(network: Network, example: tuple[Formula, Run]) -> tuple[Any, Any, Run]:
     """Votes as [iteration, literal], and embeddings as [iteration, literal, width]."""
-    graph = send_to_device(build_graph(example[:1]), network.device)
+    graph = build_graph(example[:1]).to(network.device)
     states = network.unroll(graph, PAPER_ITERATIONS, PAPER_ITERATIONS)
     embeddings = torch.stack([state.literals for state in states])
     return network.votes(embeddings).cpu().numpy(), embeddings.cpu().numpy(), example[1]

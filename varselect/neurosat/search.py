@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from accelerate.utils import send_to_device
 from numpy.typing import NDArray
 from torch import Tensor
 
 from varselect.cnf.formula import Formula
 from varselect.neurosat.decoding import cluster_assignments, satisfies
 from varselect.neurosat.graph import Graph, build_graph
-from varselect.neurosat.network import PAPER_ITERATIONS, NeuroSat, State
+from varselect.neurosat.network import PAPER_ITERATIONS, Network, State
 
 # A batch of this size stays in a CPU's cache.
 BATCH_LITERALS = 30_000
@@ -26,7 +25,7 @@ class Run(NamedTuple):
 
 
 def run_network(
-    network: NeuroSat,
+    network: Network,
     formulas: Sequence[Formula],
     iterations: int,
     *,
@@ -52,10 +51,10 @@ def _batches(formulas: Sequence[Formula]) -> Iterator[dict[int, Formula]]:
 
 @torch.inference_mode()
 def _run_batch(
-    network: NeuroSat, batch: dict[int, Formula], iterations: int, clusters: bool, queries: bool
+    network: Network, batch: dict[int, Formula], iterations: int, clusters: bool, queries: bool
 ) -> dict[int, Run]:
     runs: dict[int, Run] = {}
-    graph = send_to_device(build_graph([*batch.values()]), network.device)
+    graph = build_graph([*batch.values()]).to(network.device)
     state = network.start(graph)
     for done in range(1, iterations + 1):
         moved = network.step(graph, state)
@@ -77,7 +76,7 @@ def _run_batch(
         if not batch:
             break
         state = _without(graph, state, is_over)
-        graph = send_to_device(build_graph([*batch.values()]), network.device)
+        graph = build_graph([*batch.values()]).to(network.device)
     return runs
 
 

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from varselect.cnf.assignment import checked_assignment
 from varselect.cnf.formula import Formula
 from varselect.cnf.solver import Status
 from varselect.errors import InputError
 from varselect.files import PathLike
 from varselect.heuristics.selectors import Selector
 from varselect.runs import claim_output
-from varselect.selectors import selector_for_cubing
+from varselect.selectors import load_selector
 from varselect.solving import proof as drat
 from varselect.solving.conquer import NO_ANSWER, attempt_whole
 from varselect.solving.cuber import check_count
@@ -61,7 +61,7 @@ def solve(
     check_count(cubes)
     started, workers = time.monotonic(), count_workers(workers)
     # The user's choice is loaded at once, so that a wrong one is refused on easy formulas too.
-    selector = None if model is None else selector_for_cubing(model)
+    selector = None if model is None else load_selector(model)
     # CaDiCaL's memory follows the largest variable.
     given = formula if formula.is_dense else formula.compact()
     # The journal outlasts the proof's file, so that it is not deleted before the proof is whole.
@@ -83,8 +83,10 @@ def solve(
             scratch.unlink(missing_ok=True)
         elif scratch and given is not formula:
             drat.renumber(scratch, formula.variables)
-        assignment = None if result.model is None else checked_assignment(formula, result.model)
-    return Answer(result.status, assignment)
+        if result.model is None:
+            return Answer(result.status)
+        is_true = np.isin(given.variables, result.model)
+        return Answer(result.status, checked_assignment(formula, is_true))
 
 
 @contextmanager
@@ -113,22 +115,3 @@ def _journal(formula: Formula, path: PathLike | None, proof: PathLike | None) ->
                 log.info("The same command resumes this run, from %s.", own)
             else:
                 own.unlink(missing_ok=True)
-
-
-def checked_assignment(formula: Formula, model: NDArray[np.int32]) -> list[int]:
-    """Check a model of the formula, or of its compact form if it is sparse.
-
-    Return it in the formula's own numbering, with unused variables too if they are few.
-    """
-    variables = formula.variables
-    if formula.is_dense:
-        variables = np.arange(1, variables.max(initial=0) + 1)
-    is_true = np.zeros(len(variables), dtype=bool)
-    is_true[model[model > 0] - 1] = True
-    assignment = np.where(is_true, variables, -variables)
-    holds = assignment[np.searchsorted(variables, formula.variables)][formula.positions]
-    is_satisfied = np.zeros(formula.num_clauses, dtype=bool)
-    is_satisfied[formula.clause_of_literal[holds == formula.literals]] = True
-    if not is_satisfied.all():
-        raise RuntimeError(f"a model falsifies clause {is_satisfied.argmin() + 1}")
-    return assignment.tolist()

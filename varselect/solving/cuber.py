@@ -16,7 +16,7 @@ from varselect.errors import InputError
 from varselect.files import PathLike, writing_output
 from varselect.heuristics.selectors import Selector
 from varselect.heuristics.survey import SETTLED, Survey
-from varselect.selectors import selector_for_cubing
+from varselect.selectors import load_selector
 from varselect.solving.splitter import Leaf, SplitEach, Splitter, Surveyed
 from varselect.workers import count_workers
 
@@ -54,7 +54,7 @@ def cube(
     """
     check_count(cubes)
     workers = count_workers(1 if cubes and workers is None else workers)
-    cuber = Cuber(formula, selector_for_cubing(model))
+    cuber = Cuber(formula, load_selector(model))
     return _in_conquering_order(cuber.split((), cubes, workers))
 
 

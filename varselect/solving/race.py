@@ -11,7 +11,7 @@ from varselect.cnf.formula import Formula
 from varselect.cnf.solver import Status
 from varselect.errors import full_disk
 from varselect.heuristics.selectors import Selector
-from varselect.selectors import selector_for_cubing
+from varselect.selectors import load_selector
 from varselect.solving.campaign import Campaign, summary
 from varselect.solving.conquer import NO_ANSWER, Attempt, solve_whole
 from varselect.solving.cuber import Cuber
@@ -50,7 +50,7 @@ class Race:
         whole: bool,
     ) -> Attempt:
         def make_cuber() -> Cuber:
-            return Cuber(self._formula, selector_for_cubing(selector))
+            return Cuber(self._formula, load_selector(selector))
 
         with ExitStack() as pools:
             if whole:

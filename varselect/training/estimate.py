@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import torch
 
 from varselect.files import PathLike
-from varselect.model.checkpoint import HEAD_KEYS, locate, skeleton
+from varselect.model.checkpoint import HEAD_KEYS, skeleton
+from varselect.model.folders import locate
 from varselect.training.neurosat import starting_network
 from varselect.training.preflight import Plan, preflight
 from varselect.training.setup import make_trainable

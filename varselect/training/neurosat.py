@@ -11,13 +11,13 @@ from torch import Tensor
 from transformers import set_seed
 
 from varselect.errors import InputError
-from varselect.model.checkpoint import loading_errors
+from varselect.model.checkpoint import load_weights, loading_errors
 from varselect.neurosat import twins
-from varselect.neurosat.checkpoint import load_network
+from varselect.neurosat.checkpoint import locate_network
 from varselect.neurosat.graph import build_graph
 from varselect.neurosat.losses import assignment_loss, core_loss, vote_loss
 from varselect.neurosat.metrics import accuracies, fresh_twins, share_solved
-from varselect.neurosat.network import NeuroSat, NeuroSatConfig
+from varselect.neurosat.pretrained import NeuroSat, NeuroSatConfig
 from varselect.neurosat.search import run_network
 from varselect.training.base_trainer import DrawingTrainer
 from varselect.training.preflight import Plan
@@ -30,7 +30,7 @@ FEWEST_ITERATIONS = 8
 def starting_network(plan: Plan, start: Path | None) -> NeuroSat:
     set_seed(plan.training.seed)
     if start:
-        network = load_network(start).train()
+        network = load_weights(NeuroSat, locate_network(start)).train()
     else:
         with loading_errors("backbone"):
             network = NeuroSat(NeuroSatConfig.from_dict(json.loads(plan.task.backbone or "")))

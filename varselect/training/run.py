@@ -17,7 +17,8 @@ from varselect import hub
 from varselect.errors import InputError
 from varselect.files import PathLike, content_digest, read_json, write_json
 from varselect.model.adapters import ADAPTER_FOLDER, merged
-from varselect.model.checkpoint import locate, quiet_when_quick, save_checkpoint
+from varselect.model.checkpoint import quiet_when_quick, save_checkpoint
+from varselect.model.folders import locate
 from varselect.runs import SUMMARY_FILE, check_folder, claim_folder
 from varselect.training.base_trainer import BaseTrainer
 from varselect.training.estimate import estimate

@@ -1,0 +1,57 @@
+"""Find a checkpoint's folder and check its format, without waiting for torch."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+
+from varselect.catalogue import SHIPPED
+from varselect.errors import InputError
+from varselect.files import PathLike, read_json
+from varselect.runs import check_finished
+
+FORMAT_VERSION = 1
+WEIGHTS_FILE = "model.safetensors"
+
+
+def locate(model: PathLike, revision: str | None = None, with_weights: bool = True) -> Path:
+    """The folder of a model, downloaded first if `model` is a Hub id."""
+    if model in SHIPPED:
+        return SHIPPED[str(model)]
+    if not (folder := Path(model)).is_dir():
+        from varselect import hub  # Slow to import.
+
+        files = hub.MODEL_FILES if with_weights else hub.CONFIG_FILES
+        if not (folder := hub.fetch(model, "model", files, revision)).is_dir():
+            raise InputError(f"{model}: no such folder, and not a heuristic's name or a Hub id.")
+    check_finished(folder)
+    if (folder / "adapter_config.json").is_file():
+        raise InputError(f'{model}: holds an adapter alone. Make it whole with "varselect merge".')
+    if not (folder / "config.json").is_file():
+        raise InputError(f"{model}: holds no finished model, since config.json is missing.")
+    return folder
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    return read_json(folder / "config.json")
+
+
+def check_version(folder: Path) -> None:
+    if (found := read_config(folder).get("format_version")) != FORMAT_VERSION:
+        raise InputError(
+            f"{folder}: checkpoint format {found}, but this release reads format "
+            f"{FORMAT_VERSION}. Upgrade varselect."
+        )
+
+
+@contextmanager
+def damage_errors(name: object, *others: type[Exception]) -> Iterator[None]:
+    """Turn what libraries say of a model that they cannot load into one line."""
+    kinds = (ImportError, OSError, RuntimeError, ValueError, SafetensorError, *others)
+    try:
+        yield
+    except kinds as error:
+        cause = " ".join(str(error).split())[:300]
+        raise InputError(f"{name}: cannot be loaded: {cause}") from error
