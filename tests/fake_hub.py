@@ -73,6 +73,8 @@ class Handler(BaseHTTPRequestHandler):
         repo = parts and hub.repos.get((parts[1] or "model", parts[2]))
         if not repo:
             return self.reply({"error": "not found"}, 404, X_Error_Code="RepoNotFound")
+        if re.search("/revision/(?!main)", path) and repo.sha not in path:
+            return self.reply({"error": "not found"}, 404, X_Error_Code="RevisionNotFound")
         return self.respond_for(repo, *parts.groups()[1:], body)
 
     def respond_for(self, repo, repo_id, action, name, body):

@@ -1,6 +1,7 @@
 import os
 import subprocess
 from itertools import product
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -79,6 +80,29 @@ def test_count_follows_the_workers_and_what_splitting_gains():
     few, many = (len(varselect.cube(HARD, workers=workers)) for workers in (2, 16))
     in_vain = len(varselect.cube(generate("tiling", 400, 1), workers=16))
     assert 2 <= few < many and 16 <= in_vain < many
+
+
+@given(clause_lists, st.sampled_from(["backbone", ""]), st.integers(0, 3))
+def test_hasty_cubes_cover_every_assignment_once(clauses, name, careful_splits):
+    hard = (HARD.literals + 20 * np.sign(HARD.literals), HARD.offsets)
+    formula = Formula.from_clauses(clauses + Formula(*hard).clauses())
+    with mock.patch.multiple(
+        cuber, LARGE_LITERALS=0, CAREFUL_LITERALS=0, MIN_CAREFUL_SPLITS=careful_splits
+    ):
+        assert is_partition(varselect.cube(formula, load_once(name), workers=2))
+
+
+def test_large_formula_is_shown_to_the_selector_a_few_times_unless_a_count_is_asked(monkeypatch):
+    class Counting:
+        def score(self, states):
+            shown.extend(states)
+            return HEURISTICS["backbone"].score(states)
+
+    shown = []
+    monkeypatch.setattr(cuber, "LARGE_LITERALS", 0)
+    monkeypatch.setattr(cuber, "CAREFUL_LITERALS", 5 * len(HARD.literals))
+    assert len(varselect.cube(HARD, Counting(), workers=8)) >= 64 and len(shown) == 5
+    assert len(varselect.cube(HARD, Counting(), cubes=20)) == 20 and len(shown) == 5 + 19
 
 
 def test_leaf_that_towers_over_the_rest_is_split_again_and_again():

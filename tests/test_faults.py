@@ -1,9 +1,11 @@
 """Full disks, kills at random moments, and two runs at once. A cap on file size fills the disk."""
 
 import json
+import os
 import resource
 import shutil
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from random import Random
@@ -86,6 +88,20 @@ def test_training_survives_full_disks(cli, data, sft, tmp_path):
     assert (tmp_path / "model.safetensors").read_bytes() == weights
 
 
+def test_training_survives_kills(data, sft, tmp_path):
+    command = ["train", ROOT / "recipes/small/dpo.yaml", "--dataset", data, "--max_steps", "40"]
+    command += ["--model_name_or_path", sft, "--eval_steps", "4", "--output_dir"]
+    killer = [sys.executable, ROOT / "tests/killed_runs.py", "0"]
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    for name, seconds in (("whole", "600"), ("cut", "0.3")):
+        out = subprocess.check_output(
+            [*killer, seconds, *command, tmp_path / name], env=environment
+        )
+    assert int(out.split()[-1]) > 0
+    for name in ("model.safetensors", "training.json"):
+        assert (tmp_path / "cut" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
+
+
 def test_model_of_a_run_that_was_cut_off_is_neither_loaded_nor_pushed(cli, sft, cnf, tmp_path):
     folder = shutil.copytree(sft, tmp_path / "cut")
     (folder / "training.json").unlink()
@@ -160,3 +176,18 @@ def test_weights_that_do_not_fit_their_model_are_refused(data, backbone, tmp_pat
     with pytest.raises(InputError, match='Did you mean "reward"'):
         keys = {"dataset": data, "metric_for_best_model": "rewrd"}
         varselect.train(ROOT / "recipes/small/sft.yaml", output_dir=tmp_path / "c", **keys)
+
+
+def test_ctrl_c_in_the_solver_works_more_than_once():
+    script = """if True:
+        import os, signal, varselect
+        from varselect.cnf.solver import solve
+        hard, me = varselect.generate("random_ksat", 600).clauses(), os.getpid()
+        for _ in range(3):
+            try:
+                os.system(f"(sleep 0.3; kill -INT {me}) &")
+                solve(hard, 10**6)
+            except KeyboardInterrupt:
+                print("stopped")
+    """
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == [b"stopped"] * 3

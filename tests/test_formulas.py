@@ -1,3 +1,4 @@
+import networkx
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,6 +6,7 @@ from hypothesis import strategies as st
 from oracles import clause_lists, literals, models, propagate
 
 from varselect import Formula, generate, simplify
+from varselect.cnf.canonical import canonical_id
 from varselect.cnf.families import FAMILIES, MIN_SIZE
 from varselect.cnf.families.builder import Builder
 from varselect.cnf.solver import Status, proof_prefix, solve
@@ -102,3 +104,19 @@ def test_adder_tree_adds(bits):
 
     total = sum(sum(column) << place for place, column in enumerate(bits))
     assert allows(total) and not allows(total + 1)
+
+
+@given(clause_lists, st.integers(0, 99))
+def test_canonical_id_ignores_names_signs_and_order(clauses, seed):
+    formula = Formula.from_clauses(clauses)
+    assert canonical_id(shuffle(formula, np.random.default_rng(seed))[0]) == canonical_id(formula)
+    assert canonical_id(Formula.from_clauses([*clauses, []])) != canonical_id(formula)
+
+
+def test_canonical_id_sees_through_symmetry_and_tells_regular_graphs_apart():
+    def rings(*sizes):
+        graph = networkx.disjoint_union_all(map(networkx.cycle_graph, sizes))
+        return Formula.from_clauses([[a + 1, b + 1] for a, b in graph.edges])
+
+    copy, _ = shuffle(rings(6, 6), np.random.default_rng(0))
+    assert canonical_id(copy) == canonical_id(rings(6, 6)) != canonical_id(rings(12))

@@ -112,6 +112,13 @@ def test_absent_repository_is_named(hub):
         varselect.load_selector("me/absent")
 
 
+def test_absent_revision_is_named(hub, data, sft, tmp_path):
+    varselect.push(sft, "me/start")
+    keys = {"dataset": data, "model_name_or_path": "me/start", "model_revision": "v9"}
+    with pytest.raises(InputError, match="me/start: the repository has no such revision"):
+        varselect.train(ROOT / "recipes/small/dpo.yaml", output_dir=tmp_path / "run", **keys)
+
+
 def test_loading_never_runs_a_checkpoints_code(data, backbone, tmp_path):
     folder, keys = tmp_path / "out", {"max_steps": 1, "max_tokens": 200, "dataset": data}
     varselect.train(

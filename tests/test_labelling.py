@@ -5,8 +5,10 @@ import shutil
 import subprocess
 import sys
 import time
+from itertools import product
 
 import datasets
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
@@ -18,7 +20,9 @@ from pysat.solvers import Cadical195
 
 import varselect
 from varselect import Formula, InputError, LabelOptions
+from varselect.catalogue import SHIPPED
 from varselect.cnf.solver import solve
+from varselect.cnf.symmetry import shuffle
 from varselect.data.dataset import Dataset
 from varselect.data.format import assign_splits
 from varselect.data.scores import Meter, cube_score, measure_split
@@ -27,6 +31,7 @@ from varselect.data.states import find_states
 from varselect.data.table import read_labels
 from varselect.heuristics.selectors import HEURISTICS, pick
 from varselect.runs import claim_folder
+from varselect.selectors import load_once
 from varselect.workers import process_pool
 
 
@@ -256,3 +261,27 @@ def test_guide_leads_the_walks_and_names_the_candidates(formulas, tmp_path):
         best = varselect.predict(states.formula(index), guide, top=3).top
         assert set(best) <= set(row["candidates"]) and len(row["candidates"]) <= 5
         assert abs(row["cube"][0]) in varselect.predict(formula, guide, top=2).top
+
+
+def test_renamed_copies_land_in_one_split(formulas, tmp_path):
+    (tmp_path / "in").mkdir()
+    for n, copy in product(range(4), range(3)):
+        original = varselect.read_dimacs(formulas / f"pigeonhole/{n}.cnf")
+        text = varselect.to_dimacs(shuffle(original, np.random.default_rng(copy))[0])
+        (tmp_path / f"in/{n}-{copy}.cnf").write_text(text)
+    varselect.label(tmp_path / "in", tmp_path / "out", states_per_formula=1, candidates=1, picks=0)
+    dataset = Dataset.open(tmp_path / "out")
+    originals = [{name[3] for name in dataset.states(s).facts["source"]} for s in dataset.splits]
+    assert sorted(map(len, originals)) == [1, 1, 2]
+
+
+def test_guide_that_was_trained_again_makes_another_run(formulas, sft, tmp_path):
+    guide, path = shutil.copytree(sft, tmp_path / "guide"), formulas / "pigeonhole/0.cnf"
+    keys = {"guide": guide, "states_per_formula": 1, "candidates": 1, "workers": 1}
+    assert len({str(varselect.label(path, tmp_path / "out", **keys)) for _ in range(2)}) == 1
+    earlier = load_once(str(guide))
+    shutil.rmtree(guide)
+    shutil.copytree(SHIPPED["shipped"], guide)
+    assert load_once(str(guide)) is not earlier
+    with pytest.raises(InputError, match="models_weights was"):
+        varselect.label(path, tmp_path / "out", **keys)

@@ -1,3 +1,4 @@
+import ctypes
 import json
 import os
 import shutil
@@ -334,6 +335,21 @@ def test_lost_scheduler_gives_unknown_and_no_crash(monkeypatch):
         monkeypatch.setattr("varselect.cluster.CONNECT_TIMEOUT_S", 2)
         found = varselect.solve(UNSAT, scheduler=own.scheduler_address, cubes=4, whole=False)
     assert found.status is Status.UNKNOWN
+
+
+def test_leaving_a_cluster_does_not_wait_for_a_worker_that_holds_the_gil(cluster, tmp_path):
+    def announce_and_block(folder):
+        (folder / "began").touch()
+        ctypes.PyDLL(None).open(bytes(folder / "pipe"), os.O_RDONLY)  # It keeps the GIL.
+
+    os.mkfifo(tmp_path / "pipe")
+    with workers.open_pool(scheduler=cluster.scheduler_address) as pool:
+        pool.executor.submit(announce_and_block, tmp_path)
+        while not (tmp_path / "began").exists():
+            time.sleep(0.01)
+        time.sleep(0.2)
+    # Without a reader, this would fail: so the worker was still blocked.
+    os.close(os.open(tmp_path / "pipe", os.O_WRONLY | os.O_NONBLOCK))
 
 
 def test_address_that_is_no_scheduler_gets_one_line(cli, tmp_path):

@@ -2,6 +2,7 @@
 
 import os
 from functools import cache
+from pathlib import Path
 
 from varselect.catalogue import SHIPPED_NAME
 from varselect.files import PathLike
@@ -24,7 +25,12 @@ def load_selector(model: Selector | PathLike | None = None) -> Selector:
     return ModelSelector.load(folder)
 
 
-@cache
 def load_once(model: str) -> Selector:
-    """For workers, which are given a selector's name with every task."""
+    """For workers, which get a selector's name with every task, and may outlive its weights."""
+    config = Path(model, "config.json")
+    return _load_version(model, config.stat().st_mtime_ns if config.exists() else 0)
+
+
+@cache
+def _load_version(model: str, saved_at: int) -> Selector:
     return load_selector(model)

@@ -120,17 +120,22 @@ class Formula:
 
     def fingerprint(self) -> str:
         """A hash that ignores the order of clauses and literals, and repeated clauses."""
-        totals = np.zeros(len(self.literals) + 1, dtype=np.uint64)
-        np.cumsum(_scramble(self.literals.astype(np.uint64)), out=totals[1:])
-        clause_hashes = np.unique(np.diff(totals[self.offsets])).astype("<u8")
-        return hashlib.sha256(clause_hashes.tobytes()).hexdigest()[:16]
+        clause_hashes = segment_sums(scramble(self.literals.astype(np.uint64)), self.offsets)
+        return hashlib.sha256(np.unique(clause_hashes).astype("<u8").tobytes()).hexdigest()[:16]
 
     def rng(self, *seeds: int) -> np.random.Generator:
         """A generator that depends on the formula and `seeds`, not on who asks or when."""
         return np.random.default_rng([int(self.fingerprint(), 16), *seeds])
 
 
-def _scramble(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
+def segment_sums(words: NDArray[np.uint64], offsets: NDArray[np.int64]) -> NDArray[np.uint64]:
+    """The sum of each `words[offsets[i]:offsets[i + 1]]`, modulo 2^64."""
+    totals = np.zeros(len(words) + 1, dtype=np.uint64)
+    np.cumsum(words, out=totals[1:])
+    return np.diff(totals[offsets])
+
+
+def scramble(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """Spread each word's bits, so that sums over different sets almost never agree."""
     for _ in range(3):
         words = words * np.uint64(0x9E3779B97F4A7C15)

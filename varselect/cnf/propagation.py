@@ -89,12 +89,8 @@ class Propagator:
         )
 
     def state(self, cube: Sequence[int] = ()) -> Formula:
-        formula, trail = self._formula, Trail._make(map(copy, self._trail))
-        if (
-            self._size == REFUTED
-            or not set(cube).isdisjoint(-literal for literal in cube)
-            or _assume_all(self._index, trail, self._size, self._codes(cube)) == REFUTED
-        ):
+        formula, trail = self._formula, self._propagate(cube)
+        if trail is None:
             return Formula.from_clauses([[]])
         rest = _Rest(
             np.empty(len(formula.literals), dtype=np.int32),
@@ -107,6 +103,25 @@ class Propagator:
         literals, offsets = rest.literals[:end].copy(), rest.offsets[: count + 1].copy()
         state = Formula(literals, offsets)
         return state.knowing(formula.variables[rest.places > 0], rest.positions[:end].copy())
+
+    def glance(self, cube: Sequence[int], variables: Sequence[int]) -> tuple[int, list[int]] | None:
+        """How many variables the cube settles, and which of `variables` not. None if it is refuted.
+
+        On a large formula this takes a small part of the time of `state`.
+        """
+        if (trail := self._propagate(cube)) is None:
+            return None
+        codes = self._codes(variables)
+        is_free = ~(trail.is_true[codes] | trail.is_true[codes ^ 1])
+        free = self._formula.variables[codes[is_free] >> 1]
+        return int(np.count_nonzero(trail.is_true)), free.tolist()
+
+    def _propagate(self, cube: Sequence[int]) -> Trail | None:
+        if self._size == REFUTED or not set(cube).isdisjoint(-literal for literal in cube):
+            return None
+        trail = Trail._make(map(copy, self._trail))
+        size = _assume_all(self._index, trail, self._size, self._codes(cube))
+        return None if size == REFUTED else trail
 
     def _codes(self, cube: Sequence[int]) -> Indices:
         """The codes of the cube's literals, leaving out those whose variable does not occur."""

@@ -12,13 +12,14 @@ import pyarrow.parquet as pq
 import yaml
 
 from varselect.data.options import LabelOptions
-from varselect.files import content_digest, replacing, write_json, write_text
+from varselect.files import content_digest, read_json, replacing, write_json, write_text
 
 FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"
 SPLITS = ("train", "validation", "test")
 ROW_GROUP_BYTES = 32 << 20
 
+_CANONICAL_ID = b"canonical_id"
 _INTEGERS = pa.list_(pa.int32())
 _BRANCH_COUNTS = pa.list_(pa.list_(pa.int64()))
 SCHEMA = pa.schema(
@@ -46,10 +47,11 @@ SCHEMA = pa.schema(
 )
 
 
-def write_part(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+def write_part(path: Path, rows: Sequence[Mapping[str, Any]], canonical_id: str) -> None:
     """Store one source's rows until the dataset is put together."""
     with replacing(path) as scratch:
-        pq.write_table(pa.Table.from_pylist(rows, SCHEMA), scratch, compression="zstd")
+        schema = SCHEMA.with_metadata({_CANONICAL_ID: canonical_id})
+        pq.write_table(pa.Table.from_pylist(rows, schema), scratch, compression="zstd")
 
 
 def assign_splits(formulas: Iterable[tuple[str, str]], options: LabelOptions) -> dict[str, str]:
@@ -77,10 +79,7 @@ def assemble(
     folder: Path, parts: Sequence[Path], options: LabelOptions, notes: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Join parts that have rows into a dataset. The manifest comes last, and marks it as whole."""
-    heads = {}
-    for part in parts:
-        head = pq.ParquetFile(part).read(["family", "formula_id"])
-        heads[part] = (head["family"][0].as_py(), head["formula_id"][0].as_py())
+    heads = _families_and_ids(parts)
     split_of = assign_splits(heads.values(), options)
     (folder / MANIFEST_FILE).unlink(missing_ok=True)
     splits = {}
@@ -102,7 +101,21 @@ def assemble(
     }
     write_text(folder / "README.md", _card(splits))
     write_json(folder / MANIFEST_FILE, manifest)
-    return manifest
+    return read_json(folder / MANIFEST_FILE)  # As a repeated run returns it.
+
+
+def _families_and_ids(parts: Sequence[Path]) -> dict[Path, tuple[str, str]]:
+    """A renamed copy takes its original's id, so that a test formula is never one of training."""
+    heads: dict[Path, tuple[str, str]] = {}
+    known: dict[str | bytes, str] = {}
+    for part in parts:
+        head = pq.ParquetFile(part).read(["family", "formula_id"])
+        family, own = (column[0].as_py() for column in head.columns)
+        canonical = (head.schema.metadata or {}).get(_CANONICAL_ID, own)
+        first = known[own] = known.get(own) or known.get(canonical, own)
+        known.setdefault(canonical, first)
+        heads[part] = (family, first)
+    return heads
 
 
 def _write_split(path: Path, parts: Sequence[Path]) -> dict[str, Any]:

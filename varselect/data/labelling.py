@@ -24,6 +24,7 @@ from varselect.data.rows import label_state, plan_source
 from varselect.data.sources import Definition, Source, file_sources, is_definition, with_labels
 from varselect.errors import InputError, unknown_name
 from varselect.files import PathLike, read_json
+from varselect.model.folders import weights_digest
 from varselect.runs import WAY_OUT, claim_folder
 from varselect.selectors import load_selector
 from varselect.settings import build
@@ -53,8 +54,9 @@ def label(
     distinct = {source.key(): source for source in sources}
     parts = {source: folder / ".parts" / f"{key}.parquet" for key, source in distinct.items()}
     digest = hashlib.sha256("".join(sorted(distinct)).encode()).hexdigest()
+    settings = dataclasses.asdict(options) | {"models_weights": _weights_of_advisers(options)}
 
-    with claim_folder(folder, dataclasses.asdict(options)):
+    with claim_folder(folder, settings):
         finished = set(folder.glob(".parts/*.parquet"))
         manifest_path = folder / stored.MANIFEST_FILE
         earlier = read_json(manifest_path) if manifest_path.exists() else None
@@ -118,9 +120,13 @@ def _gather(paths: list[Path], given: Mapping[str, Any]) -> tuple[list[Source], 
     families = {source.family for source in sources}
     if unknown := set(options.unseen_families) - families:
         raise InputError(f"unseen_families: {unknown_name('family', min(unknown), families)}")
-    for model in filter(None, [*options.add_picks_of, options.guide]):
-        load_selector(model)
     return sources, options
+
+
+def _weights_of_advisers(options: LabelOptions) -> list[str] | None:
+    """A checkpoint that was trained again gives other rows under the same name."""
+    models = map(load_selector, filter(None, [*options.add_picks_of, options.guide]))
+    return [weights_digest(model.folder) for model in models if hasattr(model, "folder")] or None
 
 
 def _label_missing(
@@ -160,7 +166,9 @@ def _label_missing(
 
 def _label_source(source: Source, part: Path, options: LabelOptions, pool: Executor) -> None:
     formula = source.load(options) if source.path else None  # A cluster may not see the file.
-    formula_id, states, picks = pool.submit(plan_source, source, options, formula).result()
+    formula_id, canonical_id, states, picks = pool.submit(
+        plan_source, source, options, formula
+    ).result()
     origin = {"source": source.name, "family": source.family, "formula_id": formula_id}
     jobs = [pool.submit(label_state, *pair, options) for pair in zip(states, picks, strict=True)]
-    stored.write_part(part, [origin | job.result() for job in jobs])
+    stored.write_part(part, [origin | job.result() for job in jobs], canonical_id)

@@ -1,9 +1,10 @@
 """The work that labelling hands to its workers: a source's states, then each state's row."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from varselect.cnf.canonical import canonical_id
 from varselect.cnf.formula import Formula
 from varselect.cnf.propagation import simplify
 from varselect.data.experts import EXPERTS
@@ -19,15 +20,25 @@ from varselect.selectors import load_once
 SHORTLIST_SIZE = 40
 
 
-def plan_source(
-    source: Source, options: LabelOptions, formula: Formula | None = None
-) -> tuple[str, list[State], list[int]]:
-    """Return the formula's fingerprint, its states, and the expert's variable for each."""
+class Planned(NamedTuple):
+    formula_id: str
+    canonical_id: str
+    states: list[State]
+    expert_variables: list[int]
+
+
+def plan_source(source: Source, options: LabelOptions, formula: Formula | None = None) -> Planned:
     formula = formula or source.load(options)
-    if not source.labels:
+    if source.labels:
+        states = _states_of_labels(source, formula, options)
+        picks = [label.variable for label in source.labels]
+    else:
         states = find_states(formula, options)
         picks = pick(EXPERTS[options.expert], [state.formula for state in states])
-        return formula.fingerprint(), states, picks
+    return Planned(formula.fingerprint(), canonical_id(formula), states, picks)
+
+
+def _states_of_labels(source: Source, formula: Formula, options: LabelOptions) -> list[State]:
     states = []
     for label in source.labels:
         if strangers := np.setdiff1d(np.abs(label.cube), formula.variables).tolist():
@@ -39,7 +50,7 @@ def plan_source(
                 "absent, or settled by the cube and unit propagation."
             )
         states.append(State(label.cube, state, Meter(state, options).whole()))
-    return formula.fingerprint(), states, [label.variable for label in source.labels]
+    return states
 
 
 def label_state(state: State, expert_variable: int, options: LabelOptions) -> dict[str, Any]:

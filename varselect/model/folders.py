@@ -9,7 +9,7 @@ from safetensors import SafetensorError
 
 from varselect.catalogue import SHIPPED
 from varselect.errors import InputError
-from varselect.files import PathLike, read_json
+from varselect.files import PathLike, content_digest, read_json
 from varselect.runs import check_finished
 
 FORMAT_VERSION = 1
@@ -38,6 +38,10 @@ def read_config(folder: Path) -> dict[str, Any]:
     return read_json(folder / "config.json")
 
 
+def weights_digest(folder: Path) -> str:
+    return content_digest(*sorted(folder.glob("*.safetensors")) or sorted(folder.glob("*.bin")))
+
+
 def check_version(folder: Path) -> None:
     if (found := read_config(folder).get("format_version")) != FORMAT_VERSION:
         raise InputError(
@@ -49,7 +53,7 @@ def check_version(folder: Path) -> None:
 @contextmanager
 def damage_errors(name: object, *others: type[Exception]) -> Iterator[None]:
     """Turn what libraries say of a model that they cannot load into one line."""
-    kinds = (ImportError, OSError, RuntimeError, ValueError, SafetensorError, *others)
+    kinds: Any = (ImportError, OSError, RuntimeError, ValueError, SafetensorError, *others)
     try:
         yield
     except kinds as error:

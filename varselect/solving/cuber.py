@@ -38,6 +38,9 @@ USUAL_LITERALS = 30_000
 MIN_CUBES_PER_WORKER, MAX_CUBES_PER_WORKER = 8, 24
 # Predictions are noisy, so the search for the best count goes this much past the best so far.
 PATIENCE = 1.5
+# Unless a count is asked for, a large formula gets careful splits of this many literals in all,
+# some ten seconds' worth, and hasty ones after that.
+LARGE_LITERALS, CAREFUL_LITERALS, MIN_CAREFUL_SPLITS = 200_000, 40_000_000, 3
 
 
 def cube(
@@ -131,14 +134,18 @@ class Cuber:
     ) -> list[Leaf]:
         """The leaves of a tree below `base`, the costliest first. Of no use once cancelled."""
         limit = cubes or min(MAX_CUBES_PER_WORKER * workers, MAX_CUBES)
+        careful_splits = limit
+        if cubes is None and self._size >= LARGE_LITERALS:
+            careful_splits = max(MIN_CAREFUL_SPLITS, CAREFUL_LITERALS // self._size)
         with self._splitter.on_all_cores() as split_each:
-            rounds = takewhile(lambda _: not is_cancelled(), self._rounds(base, limit, split_each))
+            rounds = self._rounds(base, limit, careful_splits, split_each)
+            rounds = takewhile(lambda _: not is_cancelled(), rounds)
             if cubes is None:
                 return _soonest_done(rounds, workers, self._size)
             return next(iter(deque(rounds, maxlen=1)), [])
 
     def _rounds(
-        self, base: tuple[int, ...], limit: int, split_each: SplitEach
+        self, base: tuple[int, ...], limit: int, careful_splits: int, split_each: SplitEach
     ) -> Iterator[list[Leaf]]:
         """Yield the leaves after each round, up to `limit` of them."""
         kept: dict[Leaf, Survey | None] = {}
@@ -160,5 +167,9 @@ class Cuber:
             # many splits in a row. The others wait, or they would use up the cubes first.
             floor = leaves[0].log_cost - ROUND_SPREAD
             count = sum(leaf.log_cost >= floor for leaf in leaves[:count])
-            new = split_each([Surveyed(leaf, kept.pop(leaf, None)) for leaf in leaves[:count]])
+            careful = min(count, max(0, careful_splits - (len(leaves) - 1)))
+            parents = [Surveyed(leaf, kept.pop(leaf, None)) for leaf in leaves[:count]]
+            new = split_each(parents[:careful]) if careful else []
+            for parent, _ in parents[careful:]:
+                new += self._splitter.split_hastily(parent)
             leaves = leaves[count:]

@@ -1,5 +1,6 @@
 """Split a batch of leaves once each: in this process, or shared among copies of it."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -9,7 +10,7 @@ import numpy as np
 
 from varselect.cnf.formula import Formula
 from varselect.cnf.propagation import Propagator
-from varselect.heuristics.selectors import Selector, pick
+from varselect.heuristics.selectors import Selector
 from varselect.heuristics.survey import SETTLED, Survey, log_cost, recall, survey
 from varselect.threads import THREADED_LITERALS, map_in_threads, spare_cores
 from varselect.workers import can_fork, forked_pool, shared_value
@@ -17,12 +18,15 @@ from varselect.workers import can_fork, forked_pool, shared_value
 # Rounds have a few dozen leaves, which more processes could not share.
 MAX_PROCESSES = 8
 MAX_LOG_SAVING = 0.3
+MAX_HEIRS = 40
+SHARE_POWER = 0.3
 
 
 class Leaf(NamedTuple):
     literals: tuple[int, ...]
     log_cost: float
     is_open: bool  # Unit propagation leaves a variable to split on.
+    heirs: tuple[int, ...] = ()  # The runners-up of the last pick above it, best first.
 
 
 class Surveyed(NamedTuple):
@@ -46,15 +50,34 @@ class Splitter:
 
     def split_each(self, parents: Sequence[Surveyed]) -> list[Surveyed]:
         """The two children of each parent, in order."""
-        variables = pick(self._selector, map_in_threads(self._state, parents, self._size))
+        rankings = self._rank(map_in_threads(self._state, parents, self._size))
         children = [
             (*parent.leaf.literals, literal)
-            for parent, variable in zip(parents, variables, strict=True)
+            for parent, (variable, *_) in zip(parents, rankings, strict=True)
             for literal in (variable, -variable)
         ]
         found = map_in_threads(self.leaf, children, self._size)
-        pairs = zip(parents, found[0::2], found[1::2], strict=True)
-        return [child for parent, *pair in pairs for child in _credible(parent.leaf, pair)]
+        families = zip(parents, rankings, found[0::2], found[1::2], strict=True)
+        return [
+            Surveyed(leaf._replace(heirs=tuple(ranking[1:])), own)
+            for parent, ranking, *pair in families
+            for leaf, own in _credible(parent.leaf, pair)
+        ]
+
+    def split_hastily(self, parent: Leaf) -> list[Surveyed]:
+        """Split on the best heir that is still free, with no survey and no selector."""
+        settled, free = self._propagator.glance(parent.literals, parent.heirs) or (0, [])
+        if not free:
+            return self.split_each([Surveyed(parent, None)])
+        cubes = [(*parent.literals, literal) for literal in (free[0], -free[0])]
+        seen = [self._propagator.glance(cube, ()) for cube in cubes]
+        # The half in which propagation settles more is taken to be the easier.
+        shares = [(found[0] - settled) ** -SHARE_POWER if found else 0 for found in seen]
+        costs = [parent.log_cost + math.log2(s / sum(shares)) if s else SETTLED for s in shares]
+        return [
+            Surveyed(Leaf(cube, cost, found is not None, tuple(free[1:])), None)
+            for cube, cost, found in zip(cubes, costs, seen, strict=True)
+        ]
 
     @contextmanager
     def on_all_cores(self) -> Iterator[SplitEach]:
@@ -76,6 +99,14 @@ class Splitter:
                 return [child for part in done for child in part]
 
             yield split_each
+
+    def _rank(self, states: Sequence[Formula]) -> list[list[int]]:
+        """The best variables of each state; the lowest-numbered one wins a tie."""
+        rankings = []
+        for state, scores in zip(states, self._selector.score(states), strict=True):
+            best = np.argsort(-scores, kind="stable")[: 1 + MAX_HEIRS]
+            rankings.append(state.variables[best[: max(1, np.isfinite(scores).sum())]].tolist())
+        return rankings
 
     def _state(self, parent: Surveyed) -> Formula:
         # Making it again is quicker than touching the fresh memory that keeping it would take.

@@ -161,7 +161,7 @@ def _wrong_data(values: Mapping[str, Any], dataset: Dataset) -> Iterator[str]:
     if "validation" not in splits and values["eval_strategy"] != "no":
         yield (
             f"{values['dataset']} has no validation split to choose the checkpoint by. Label two "
-            "formulas or more, or pass --eval_strategy no."
+            "formulas or more that are no copies of each other, or pass --eval_strategy no."
         )
     families = {family for split in splits.values() for family in split["states_by_family"]}
     for family in sorted(set(values["exclude_families"]) - families):

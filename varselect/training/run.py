@@ -15,10 +15,10 @@ from transformers.trainer import TRAINER_STATE_NAME
 
 from varselect import hub
 from varselect.errors import InputError
-from varselect.files import PathLike, content_digest, read_json, write_json
+from varselect.files import PathLike, read_json, write_json
 from varselect.model.adapters import ADAPTER_FOLDER, merged
 from varselect.model.checkpoint import quiet_when_quick, save_checkpoint
-from varselect.model.folders import locate
+from varselect.model.folders import locate, weights_digest
 from varselect.runs import SUMMARY_FILE, check_folder, claim_folder
 from varselect.training.base_trainer import BaseTrainer
 from varselect.training.estimate import estimate
@@ -55,7 +55,7 @@ def train(recipe: PathLike, flags: Sequence[str] = (), **overrides: Any) -> dict
         # Inputs count by their content: they may move, but a changed one makes another run.
         settings = plan.settings | {
             "dataset": plan.dataset and plan.dataset.digests,
-            "model_name_or_path": start and content_digest(*_weight_files(start)),
+            "model_name_or_path": start and weights_digest(start),
             "processes": args.world_size,
         }
         check_folder(plan.folder, settings)
@@ -68,10 +68,6 @@ def train(recipe: PathLike, flags: Sequence[str] = (), **overrides: Any) -> dict
             if plan.push_to and args.should_save:
                 log.info("Pushed to %s.", hub.push(plan.folder, plan.push_to, public=is_public))
         return summary
-
-
-def _weight_files(folder: Path) -> list[Path]:
-    return sorted(folder.glob("*.safetensors")) or sorted(folder.glob("*.bin"))
 
 
 def _let_collectives_end() -> None:
