@@ -19,7 +19,7 @@ from varselect.data.dataset import Dataset, decisive, mean_drawn_score
 from varselect.data.scores import Meter
 from varselect.heuristics.selectors import pick
 from varselect.report.metrics import oracle_picks
-from varselect.workers import process_pool
+from varselect.workers import open_pool
 
 
 def best_under_shuffles(state: Formula, candidates: np.ndarray, shuffles: int) -> int:
@@ -45,9 +45,9 @@ def main() -> None:
     facts = facts.sample(min(args.states, len(facts)), random_state=0)
     formulas = [states.formula(index) for index in facts.index]
     picks = {name: pick(load_selector(name), formulas) for name in ("lookahead", *args.models)}
-    with process_pool() as pool:
+    with open_pool() as pool:
         repeats = [args.shuffles] * len(facts)
-        picks["best under shuffles"] = pool.map(
+        picks["best under shuffles"] = pool.executor.map(
             best_under_shuffles, formulas, facts.candidates, repeats
         )
     picks["oracle"] = oracle_picks(facts)

@@ -42,9 +42,9 @@ if __name__ == "__main__":
     first, *sources = definition.sources(options.seed)[:: args.every]
     with tempfile.TemporaryDirectory() as folder:
         for source in (first, *sources):
-            _, states, picks = plan_source(source, options)
+            _, canonical_id, states, picks = plan_source(source, options)
             rows = [label_state(*pair, options) for pair in zip(states, picks, strict=True)]
-            write_part(Path(folder, "part"), rows)
+            write_part(Path(folder, "part"), rows, canonical_id)
             if source is first:  # It has loaded the kernels.
                 seconds.clear()
                 began = time.perf_counter()

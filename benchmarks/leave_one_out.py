@@ -14,7 +14,7 @@ import pandas as pd
 import varselect
 from varselect.catalogue import bundled
 from varselect.data.dataset import Dataset
-from varselect.workers import process_pool
+from varselect.workers import open_pool
 
 EPOCHS = {"sft": 1, "dpo": 4}
 
@@ -43,8 +43,8 @@ def main() -> None:
     parser.add_argument("--workers", type=int)
     args = parser.parse_args()
     families = sorted(Dataset.open(args.data).manifest["splits"]["test"]["states_by_family"])
-    with process_pool(args.workers) as pool:
-        rows = pool.map(partial(leave_out, data=args.data, out=args.out), families)
+    with open_pool(args.workers) as pool:
+        rows = pool.executor.map(partial(leave_out, data=args.data, out=args.out), families)
         table = pd.DataFrame(rows, index=families)
     overall = table.mul(table.states, axis=0).sum() / table.states.sum()
     table.loc["all"] = {**overall, "states": table.states.sum()}

@@ -15,3 +15,20 @@ def test_cubing_benchmark_gives_every_method_its_row(tmp_path):
     assert {"plain", "fixed", "backbone", "shipped", "solve"} <= row.keys()
     assert {run["status"] for run in row.values()} == {"UNSAT"} and row["fixed"]["cubes"] == 128
     assert "replay on 16 workers" in (tmp_path / "out/report.md").read_text()
+
+
+def test_every_benchmark_script_imports():
+    scripts = [s for s in ROOT.glob("benchmarks/**/*.py") if "__main__" in s.read_text()]
+    code = """if True:
+        import os, runpy, sys
+        for script in sys.argv[1:]:
+            sys.path.insert(0, os.path.dirname(script))
+            runpy.run_path(script)
+    """
+    assert len(scripts) > 10
+    subprocess.run([sys.executable, "-c", code, *scripts, *ROOT.glob("scripts/*.py")], check=True)
+
+
+def test_labelling_benchmark_gives_its_share():
+    command = [sys.executable, ROOT / "benchmarks/labelling_share.py", "--every", "4000"]
+    assert "1 formulas" in subprocess.check_output(command, text=True)

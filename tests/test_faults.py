@@ -151,13 +151,16 @@ def test_dataset_folder_is_no_pattern(data, tmp_path):
     assert len(dataset.states("train").facts) == dataset.manifest["splits"]["train"]["states"]
 
 
-def test_run_killed_after_its_last_checkpoint_takes_no_further_step(data, sft, tmp_path):
-    folder = shutil.copytree(sft, tmp_path / "cut")
+@pytest.mark.parametrize("steps", [3, 4], ids=["within an epoch", "at its end"])
+def test_run_killed_after_its_last_checkpoint_takes_no_further_step(data, tmp_path, steps):
+    recipe, whole = ROOT / "recipes/small/sft.yaml", tmp_path / "whole"
+    varselect.train(recipe, dataset=data, output_dir=whole, max_steps=steps)
+    folder = shutil.copytree(whole, tmp_path / "cut")
     (folder / "training.json").unlink()
     (folder / "model.safetensors").write_bytes(b"half")
-    varselect.train(ROOT / "recipes/small/sft.yaml", dataset=data, output_dir=folder, max_steps=20)
+    varselect.train(recipe, dataset=data, output_dir=folder, max_steps=steps)
     for name in ("model.safetensors", "training.json"):
-        assert (folder / name).read_bytes() == (sft / name).read_bytes()
+        assert (folder / name).read_bytes() == (whole / name).read_bytes()
 
 
 def test_weights_that_do_not_fit_their_model_are_refused(data, backbone, tmp_path):

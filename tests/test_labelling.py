@@ -32,7 +32,7 @@ from varselect.data.table import read_labels
 from varselect.heuristics.selectors import HEURISTICS, pick
 from varselect.runs import claim_folder
 from varselect.selectors import load_once
-from varselect.workers import process_pool
+from varselect.workers import open_pool
 
 
 def rows_of(folder):
@@ -134,8 +134,8 @@ def test_second_run_is_kept_out_of_a_folder_in_use(formulas, tmp_path):
 
 
 def test_worker_that_dies_is_reported_in_one_line():
-    with pytest.raises(InputError, match="a worker process died"), process_pool(1) as pool:
-        pool.submit(os._exit, 1).result()
+    with pytest.raises(InputError, match="a worker process died"), open_pool(1) as pool:
+        pool.executor.submit(os._exit, 1).result()
 
 
 def test_folder_of_other_files_is_left_alone(cli, formulas, tmp_path):

@@ -3,6 +3,7 @@
 Names are imported on first use, so that reading a formula does not wait for numba or torch.
 """
 
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -51,7 +52,13 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'varselect' has no attribute {name!r}")
-    return getattr(import_module(f"varselect.{_HOMES[name]}"), name)
+    was_collecting = gc.isenabled()
+    gc.disable()  # Importing torch and transformers makes millions of objects, and little garbage.
+    try:
+        return getattr(import_module(f"varselect.{_HOMES[name]}"), name)
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def __dir__() -> list[str]:

@@ -89,12 +89,6 @@ def forked_pool(count: int, shared: Any) -> Iterator[Pool]:
         raise InputError(_DIED) from error
 
 
-@contextmanager
-def process_pool(workers: int | None = None) -> Iterator[Executor]:
-    with open_pool(workers) as pool:
-        yield pool.executor
-
-
 def shared_value(key: str) -> Any:
     value = _received[key]
     if isinstance(value, bytes):

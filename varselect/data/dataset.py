@@ -1,9 +1,12 @@
 """Open a labelled dataset, and score any pick in it."""
 
 import glob
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -24,7 +27,7 @@ from varselect.errors import InputError
 from varselect.files import PathLike, content_digest, read_json
 from varselect.runs import RUN_FILE
 from varselect.settings import build
-from varselect.workers import process_pool
+from varselect.workers import count_workers, open_pool
 
 BATCH_STATES, BATCH_LITERALS = 256, 4_000_000
 # About two seconds of solving: less than that is done before a pool of workers has started.
@@ -97,6 +100,8 @@ class States:
         small += ["expert_variable", "candidates", "num_drawn", "scores", "out_of_budget"]
         self.facts: pd.DataFrame = self._table.select(small).to_pandas()
         self._counts: dict[tuple[int, int], tuple[int, int]] = {}
+        self._start_pool: Callable[[], Executor] | None = None
+        self._conflicts_due = 0
 
     @cached_property
     def batch_size(self) -> int:
@@ -140,13 +145,26 @@ class States:
     def _measure(self, jobs: Sequence[tuple[int, int]]) -> None:
         indices, variables = zip(*jobs, strict=True)
         calls = (map(self.formula, indices), variables, repeat(self.options))
-        if self.facts["conflicts"].to_numpy()[list(indices)].sum() < POOL_WORTHY_CONFLICTS:
-            self._counts.update(zip(jobs, map(measure_split, *calls), strict=True))
+        with self.keeping_workers() as start_pool:
+            self._conflicts_due += int(self.facts["conflicts"].to_numpy()[list(indices)].sum())
+            is_worthy = self._conflicts_due >= POOL_WORTHY_CONFLICTS
+            each = partial(start_pool().map, chunksize=2) if is_worthy else map
+            self._counts.update(zip(jobs, each(measure_split, *calls), strict=True))
+
+    @contextmanager
+    def keeping_workers(self) -> Iterator[Callable[[], Executor]]:
+        """Within this block, workers start once the picks add up to enough solving, and stay."""
+        if self._start_pool:
+            yield self._start_pool
             return
-        with process_pool() as pool:
-            self._counts.update(
-                zip(jobs, pool.map(measure_split, *calls, chunksize=4), strict=True)
-            )
+        # The ranks of one machine share its cores.
+        count = max(1, count_workers(None) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+        with ExitStack() as pools:
+            self._start_pool = cache(lambda: pools.enter_context(open_pool(count)).executor)
+            try:
+                yield self._start_pool
+            finally:
+                self._start_pool, self._conflicts_due = None, 0
 
 
 def decisive(facts: pd.DataFrame) -> pd.DataFrame:

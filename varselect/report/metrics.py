@@ -5,7 +5,7 @@ States of one formula resemble each other, so the bootstrap resamples formulas a
 
 import time
 from collections.abc import Mapping, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,7 @@ def per_state(states: States, facts: pd.DataFrame, picks: Mapping[str, list[int]
     indices, mean = facts.index.tolist(), mean_drawn_score(facts)
     best = np.array(states.score_picks(indices, oracle_picks(facts)))
     columns: dict[tuple[str, str], pd.Series] = {}
+    states.branch_conflicts(indices * len(picks), [*chain(*picks.values())])  # All in one go.
     for name, variables in picks.items():
         reward = pd.Series(states.score_picks(indices, variables), facts.index)
         values = (reward, reward - mean, best - reward, facts["expert_variable"] == variables)

@@ -52,6 +52,16 @@ class BaseTrainer(Trainer):
         # Under DeepSpeed the default would also round the reference and the features to bf16.
         return send_to_device(inputs, self.args.device)
 
+    def _run_epoch(self, *args: Any, **kwargs: Any) -> None:
+        # Resumed from a last step that lies within an epoch, the trainer would take one more.
+        if self.state.global_step < self.state.max_steps:
+            super()._run_epoch(*args, **kwargs)
+
+    def _save_rng_state(self, output_dir: str) -> None:
+        super()._save_rng_state(output_dir)
+        # The state that marks a checkpoint as whole comes next, and must wait for every rank.
+        self.accelerator.wait_for_everyone()
+
     def _save(self, output_dir: str | None = None, state_dict: Any = None) -> None:
         if self.args.should_save:
             # Under ZeRO-3 the model holds no weights of its own, and `state_dict` has them.

@@ -69,14 +69,19 @@ class Grpo:
         if round_ != self._round:
             self._round, self._groups = round_, {}
         indices, variables = batch["index"][:, 0].tolist(), batch["slots"].cpu().numpy()
+        drawn = {}
         for index, log_probs, slot_variables in zip(indices, policy, variables, strict=True):
             if index not in self._groups:
                 # Seeded by state, so that the samples do not depend on how a batch is shared out.
                 rng = np.random.default_rng([self.seed, round_, index])
                 noise = rng.gumbel(size=(len(log_probs), self.group_size))
                 slots = (log_probs[:, None] + noise).argmax(axis=0)
-                advantages = self._advantages(index, slot_variables[slots].tolist())
-                self._groups[index] = Group(slots, log_probs[slots], advantages)
+                drawn[index] = (slots, log_probs[slots], slot_variables[slots].tolist())
+        # The whole batch's picks are solved in one go, which workers can share.
+        everyones = [variable for *_, picks in drawn.values() for variable in picks]
+        self.states.branch_conflicts(np.repeat([*drawn], self.group_size).tolist(), everyones)
+        for index, (slots, sampled_at, picks) in drawn.items():
+            self._groups[index] = Group(slots, sampled_at, self._advantages(index, picks))
         return [self._groups[index] for index in indices]
 
     def _advantages(self, index: int, variables: list[int]) -> NDArray[np.float32]:

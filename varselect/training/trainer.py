@@ -53,6 +53,10 @@ class SelectorTrainer(BaseTrainer):
     def families(self) -> list[str]:
         return sorted(set(self.examples.states.facts["family"][self.examples.indices]))
 
+    def train(self, *args: Any, **kwargs: Any) -> Any:
+        with self.examples.states.keeping_workers():  # GRPO scores new picks in every step.
+            return super().train(*args, **kwargs)
+
     def compute_loss(
         self,
         model: Any,

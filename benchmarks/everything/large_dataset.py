@@ -1,6 +1,6 @@
-"""Train and report on a dataset of gigabytes, and give the private memory that this takes.
+"""Train and report on a dataset of gigabytes, and give the memory that this takes.
 
-    python benchmarks/large_dataset.py --out DIR [--literals 1000000] [--states 500]
+    python benchmarks/everything/large_dataset.py --out DIR [--literals 1000000] [--states 500]
 
 Each state is a small labelled one, padded with long clauses over variables of their own.
 """
@@ -10,7 +10,8 @@ import os
 from pathlib import Path
 
 import numpy as np
-from everything import RECIPES, measure
+from features import RECIPES
+from measuring import measure
 
 from varselect import LabelOptions, generate
 from varselect.data.format import assemble, write_part
@@ -30,7 +31,8 @@ def write_dataset(folder: Path, literals: int, count: int) -> None:
     (folder / "parts").mkdir(parents=True)
     parts = [folder / f"parts/{n}.parquet" for n in range(count)]
     for part in parts:
-        write_part(part, [row | {"source": part.stem, "family": "padded", "formula_id": part.stem}])
+        origin = {"source": part.stem, "family": "padded", "formula_id": part.stem}
+        write_part(part, [row | origin], part.stem)
     assemble(folder, parts, options, {})
 
 
@@ -43,10 +45,9 @@ if __name__ == "__main__":
     write_dataset(args.out / "data", args.literals, args.states)
     print(f"The formulas take {4 * args.literals * args.states / 1e9:.1f} GB, unpacked.")
     os.environ["OMP_NUM_THREADS"] = "1"
-    for line in (
-        f"varselect train {RECIPES / 'cuber/sft.yaml'} --dataset data --output_dir sft",
-        "varselect report sft --data data --out report --split all --max-states 100",
-    ):
-        print(
-            "{}: {:.0f} s, {:,.0f} MB".format(line.split()[1], *measure(line, args.out.absolute()))
-        )
+    for out, line in {
+        "sft": f"train {RECIPES / 'cuber/sft.yaml'} --dataset data --output_dir sft",
+        "report": "report sft --data data --out report --split all --max-states 100",
+    }.items():
+        seconds, megabytes = measure(f"varselect {line}", args.out.absolute() / out)
+        print(f"{out}: {seconds:.0f} s, {megabytes:,.0f} MB")
