@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+EXTRAS := dask,deepspeed,tensorboard,dev
 
-.PHONY: quickstart test install selector neurosat trace graphs
+.PHONY: quickstart test test-oldest install selector neurosat trace graphs
 
 quickstart: $(INSTALLED)
 	$(BIN)/varselect quickstart --out runs/quickstart
@@ -13,6 +14,14 @@ test: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest
+
+# The tests, on the oldest release of each dependency that pyproject.toml allows.
+OLDEST := build/oldest
+test-oldest:
+	$(PYTHON) -m venv $(OLDEST)
+	grep -oE '[a-z0-9-]+(\[[a-z]+\])?>=[0-9a-z.]+' pyproject.toml | sed -E 's/(\[.*\])?>=/==/' > $(OLDEST)/pins.txt
+	$(OLDEST)/bin/pip install --constraint $(OLDEST)/pins.txt --editable ".[$(EXTRAS)]"
+	$(OLDEST)/bin/pytest
 
 install: $(INSTALLED)
 
@@ -49,5 +58,5 @@ graphs: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint constraints.txt --editable ".[dask,deepspeed,tensorboard,dev]"
+	$(BIN)/pip install --constraint constraints.txt --editable ".[$(EXTRAS)]"
 	touch $@
