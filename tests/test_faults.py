@@ -19,6 +19,8 @@ from varselect import InputError
 from varselect.data.dataset import Dataset
 from varselect.files import writing_output
 from varselect.runs import claim_output
+from varselect.solving.frontier import ROOT as ROOT_CUBE
+from varselect.solving.journal import open_journal
 
 UNSAT = varselect.generate("random_ksat", 170, 2)
 LABEL = ["--states-per-formula", "4", "--min-conflicts", "20", "--test-share", "0.25"]
@@ -127,6 +129,22 @@ def test_solving_survives_kills(tmp_path):
     assert kill_until_done([*command, "--cubes", "300"], tmp_path, ".*.journal", seed=1) == 20
     assert is_refutation((tmp_path / "proof").read_text(), formula.clauses())
     assert {path.name for path in tmp_path.iterdir()} == {"in.cnf", "proof"}
+
+
+def test_report_survives_a_full_disk_under_its_cache(cli, data, tmp_path, monkeypatch):
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
+    run_out_of_room(cli, 5000, "report", "--data", data, "--out", tmp_path / "out")
+    assert not list(tmp_path.glob("cache/*/*.arrow*"))
+    assert cli("report", "--data", data, "--out", tmp_path / "out")[0] == 0
+
+
+def test_journal_that_is_full_names_the_disk(tmp_path):
+    with (
+        pytest.raises(OSError, match="No space"),
+        open_journal(tmp_path / "j", UNSAT, True) as book,
+    ):
+        book._database.execute("PRAGMA max_page_count = 1")
+        book.split(ROOT_CUBE, [ROOT_CUBE._replace(literals=(n,)) for n in range(1000)])
 
 
 def test_cubes_that_did_not_fit_leave_the_earlier_file(cli, cnf, tmp_path):

@@ -1,6 +1,5 @@
 """Open a labelled dataset, and score any pick in it."""
 
-import glob
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
@@ -16,15 +15,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from filelock import FileLock
 
 from varselect import hub
 from varselect.cnf.formula import Formula
 from varselect.cnf.solver import Status
-from varselect.data.format import FORMAT_VERSION, MANIFEST_FILE
+from varselect.data.format import FORMAT_VERSION, MANIFEST_FILE, SCHEMA
 from varselect.data.options import LabelOptions
 from varselect.data.scores import cube_score, measure_split
 from varselect.errors import InputError
-from varselect.files import PathLike, content_digest, read_json
+from varselect.files import PathLike, content_digest, read_json, remove_scratch, replacing
 from varselect.runs import RUN_FILE
 from varselect.settings import build
 from varselect.workers import count_workers, open_pool
@@ -72,13 +73,31 @@ class Dataset:
             path = self.folder / f"{split}.parquet"
             if not path.is_file() or content_digest(path) != self.digests[split]:
                 raise InputError(f"{path}: missing or changed since it was labelled.")
-            # `datasets` takes a path for a pattern, and knows a file by its path and time alone.
-            cache = Path(datasets.config.HF_DATASETS_CACHE, f"varselect-{self.digests[split]}")
-            pattern = glob.escape(str(path.absolute()))
-            tables.append(datasets.Dataset.from_parquet(pattern, split=split, cache_dir=str(cache)))
+            tables.append(datasets.Dataset.from_file(str(_unpacked(path, self.digests[split]))))
         options = build(self.folder / MANIFEST_FILE, LabelOptions, self.manifest["options"])
         digest = "".join(self.digests[split] for split in splits)
         return States(datasets.concatenate_datasets(tables), options, digest)
+
+
+def _unpacked(parquet: Path, digest: str) -> Path:
+    """The split as an Arrow file in the cache of `datasets`, to be memory-mapped.
+
+    Its own reader gives Python's files to Arrow's threads, which can abort the process at exit.
+    """
+    path = Path(datasets.config.HF_DATASETS_CACHE, f"varselect-{digest}", "states.arrow")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            remove_scratch(path.parent)
+            with (
+                pq.ParquetFile(parquet) as source,
+                replacing(path) as scratch,
+                pa.OSFile(str(scratch), "wb") as file,
+                pa.ipc.new_stream(file, SCHEMA) as out,
+            ):
+                for group in range(source.num_row_groups):
+                    out.write_table(source.read_row_group(group).cast(SCHEMA))
+    return path
 
 
 def state_of(table: pa.Table, index: int) -> Formula:

@@ -3,8 +3,10 @@
 It is an SQLite file. A cube's split is one transaction, so the cubes always cover the formula.
 """
 
+import errno
 import hashlib
 import json
+import os
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
@@ -103,6 +105,8 @@ def open_journal(path: Path | None, formula: Formula, has_proofs: bool) -> Itera
             database.commit()
             yield Journal(database, has_proofs)
     except sqlite3.DatabaseError as error:
+        if error.sqlite_errorname == "SQLITE_FULL":
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), path) from error
         cause = {
             "SQLITE_BUSY": "another run is using this journal",
             "SQLITE_NOTADB": "not a journal of varselect",
