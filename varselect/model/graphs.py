@@ -17,7 +17,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime
 from numpy.typing import NDArray
-from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, InvalidGraph
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
 from safetensors.numpy import load_file
 
 from varselect import caches
@@ -63,7 +63,7 @@ class Session:
         options.intra_op_num_threads = 1  # Its idle threads would spin on the solvers' cores.
         options.log_severity_level = 4  # It would print each error that it also raises.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-        with damage_errors(folder, Fail, InvalidArgument, InvalidGraph):
+        with damage_errors(folder, Fail, InvalidArgument, RuntimeException):
             stored = load_file(folder / WEIGHTS_FILE)
             # Kept, since the session may point into them.
             self._weights = [*map(onnxruntime.OrtValue.ortvalue_from_numpy, stored.values())]
