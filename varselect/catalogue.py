@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from varselect.errors import InputError, unknown_name
-from varselect.files import writing_output
 
 SHIPPED_NAME, SHIPPED_TRACE = "shipped", "shipped-trace"
 SHIPPED_NEUROSAT, SHIPPED_NEUROUNSAT = "shipped-neurosat", "shipped-neurounsat"
@@ -40,6 +39,8 @@ def purpose(path: Path) -> str:
 
 
 def copy(name: str, out: Path) -> None:
+    from varselect.files import writing_output  # It would double the time of `--help`.
+
     known = entries()
     if name not in known:
         raise InputError(unknown_name("recipe", name, known))
