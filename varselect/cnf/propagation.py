@@ -44,8 +44,10 @@ class Trail(NamedTuple):
     reason: NDArray[np.int32]
 
 
-def index_clauses(formula: Formula) -> ClauseIndex:
-    codes, holders = np.empty((2, len(formula.literals)), dtype=np.uint32)
+def index_clauses(formula: Formula, with_holders: bool = True) -> ClauseIndex:
+    """On a large formula the holders take most of the time, and only propagation needs them."""
+    codes = np.empty(len(formula.literals), dtype=np.uint32)
+    holders = np.empty(len(codes) * with_holders, dtype=np.uint32)
     starts = np.zeros(2 * formula.num_variables + 1, dtype=np.uint32)
     index = ClauseIndex(codes, formula.offsets.astype(np.uint32), starts, holders)
     _fill_index(np.ascontiguousarray(formula.literals), formula.positions, index)
@@ -198,6 +200,8 @@ def _fill_index(
     codes, offsets, starts, holders = index
     for at in range(len(codes)):
         codes[at] = 2 * positions[at] + (literals[at] < 0)
+    if not len(holders):
+        return
     for code in codes:
         starts[code] += 1
     for code in range(1, len(starts)):

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from varselect.cnf.propagation import EMPTY, NO_CLAUSE, ClauseIndex, Indices, signed
+from varselect.errors import InputError
 from varselect.heuristics.weights import Floats, both_sides, ranking
 from varselect.native import kernel
 
@@ -28,6 +29,8 @@ MAX_LEMMA = 128
 _NOISE_MASK = 1023
 _NOISE = np.random.RandomState(0).lognormal(0, 0.5, _NOISE_MASK + 1)
 _END = 0xFFFFFFFF
+_SHORT_CLAUSE = 24
+_BLOCKER, _CLAUSE_END, _HEADER = 2, 4, 5
 
 
 class Search(NamedTuple):
@@ -41,12 +44,14 @@ class Search(NamedTuple):
 
 
 class _Solver(NamedTuple):
-    """Watch 2c + k is clause c's k-th literal; `links[watch]` is the next one and a blocker."""
+    """A clause is an even place in `arena`, and watch c + k is that of clause c's k-th literal.
 
-    literals: Indices
-    offsets: Indices
+    The arena has there the two watches' successors and blockers, the clause's end, and its
+    literals. On a large formula a visit then misses the cache once, and not three times.
+    """
+
+    arena: Indices
     first_watch: Indices
-    links: Indices
     trail: Indices
     is_true: NDArray[np.bool_]
     level: Indices
@@ -73,11 +78,12 @@ def search(
     heavier = 2 * ranked + (rank_weights[2 * ranked + 1] > rank_weights[2 * ranked])
     old_codes = np.stack([heavier, heavier ^ 1], axis=1).ravel()
     prior = activities[heavier] + activities[heavier ^ 1]
+    room = len(index.codes) + (_HEADER + 1) * (clauses + conflicts + 1) + conflicts * MAX_LEMMA
+    if room + count >= _END:
+        raise InputError("the formula is too large to split. Use solve --workers 1.")
     solver = _Solver(
-        literals=np.empty(len(index.codes) + conflicts * MAX_LEMMA + count, dtype=np.uint32),
-        offsets=np.concatenate([index.offsets, np.zeros(conflicts + 1, dtype=np.uint32)]),
+        arena=np.empty(room + count, dtype=np.uint32),
         first_watch=np.full(2 * count, _END, dtype=np.uint32),
-        links=np.empty((2 * (clauses + conflicts), 2), dtype=np.uint32),
         trail=np.zeros(count, dtype=np.uint32),
         is_true=np.zeros(2 * count, dtype=np.bool_),
         level=np.zeros(count, dtype=np.uint32),
@@ -91,10 +97,14 @@ def search(
         urges=np.empty(MAX_CHOICES),
         steps_left=np.array([steps]),
     )
-    hashes = np.zeros(clauses, dtype=np.int64)
-    _copy_ranked(index, old_codes, solver.literals, index.offsets.copy(), hashes)
+    new_codes = np.empty(2 * count, dtype=np.uint32)
+    new_codes[old_codes] = np.arange(2 * count)
+    # With its clause in the low bits, a hash sorts several times as fast as argsort would.
+    keys, low_bits = np.empty(clauses, dtype=np.int64), (1 << room.bit_length()) - 1
+    lemma = _copy_ranked(index, new_codes, solver.arena, keys, low_bits)
+    order = np.sort(keys) & low_bits
     counts, totals = np.zeros((2, 2 * count)), np.zeros(3)
-    is_settled = _run(solver, np.argsort(hashes), conflicts, _NOISE, counts, totals)
+    is_settled = _run(solver, order, lemma, conflicts, _NOISE, counts, totals)
     levels, lemma_levels, done = totals[0].item(), totals[1].item(), max(totals[2].item(), 1)
     shares = np.empty_like(counts)
     shares[:, old_codes] = counts / done
@@ -103,41 +113,59 @@ def search(
 
 @kernel
 def _copy_ranked(
-    index: ClauseIndex,
-    old_codes: NDArray[np.int64],
-    literals: Indices,
-    ends: Indices,
-    hashes: NDArray[np.int64],
-) -> None:
-    for code, old in enumerate(old_codes):
-        for slot in range(index.starts[old], index.starts[old + 1]):
-            clause = index.holders[slot]
-            literals[ends[clause]] = code
-            ends[clause] += 1
-            hashes[clause] = (hashes[clause] + code + 1) * 0x2545F4914F6CDD1D
+    index: ClauseIndex, new_codes: Indices, arena: Indices, keys: NDArray[np.int64], low_bits: int
+) -> int:
+    """Write each clause in its new codes, ascending, and its key. Return the next free place."""
+    codes, offsets, clause = index.codes, index.offsets, 0
+    for number in range(len(keys)):
+        end, mixed = clause + _HEADER, 0
+        for at in range(offsets[number], offsets[number + 1]):
+            arena[np.uint32(end)], end = new_codes[codes[at]], end + 1
+        arena[np.uint32(clause + _CLAUSE_END)] = end
+        _sort(arena, np.uint32(clause + _HEADER), np.uint32(end))
+        for at in range(np.uint32(clause + _HEADER), np.uint32(end)):
+            mixed = (mixed + signed(arena[at]) + 1) * 0x2545F4914F6CDD1D
+        keys[number], clause = mixed & ~low_bits | clause, end + (end & 1)
+    return clause
+
+
+@kernel
+def _sort(values: Indices, start: np.uint32, end: np.uint32) -> None:
+    """Insertion without a branch for a short clause, and Shell's sort for a long one."""
+    if end - start <= _SHORT_CLAUSE:
+        for last in range(start, end):
+            carried = values[last]
+            for at in range(start, last):
+                values[at], carried = min(values[at], carried), max(values[at], carried)
+            values[last] = carried
+        return
+    gap = signed(end - start)
+    while gap > 1:
+        gap = gap // 3 + 1
+        for last in range(signed(start) + gap, signed(end)):
+            carried, place = values[last], last
+            while place - gap >= start and values[place - gap] > carried:
+                values[place], place = values[place - gap], place - gap
+            values[place] = carried
 
 
 @kernel
 def _run(
     solver: _Solver,
     clause_order: NDArray[np.int64],
+    lemma: int,
     budget: int,
     noise: Floats,
     counts: Floats,
     totals: Floats,
 ) -> int:
     """Add to `counts` and `totals`, and return 1 if the state is settled."""
-    literals, offsets, trail, is_true = (
-        solver.literals,
-        solver.offsets,
-        solver.trail,
-        solver.is_true,
-    )
+    arena, trail, is_true = solver.arena, solver.trail, solver.is_true
     for clause in clause_order:
         _watch(solver, clause)
     num_choices = min(FIRST_CHOICES, len(trail))
     solver.is_choice[:num_choices] = True
-    lemma, size, head, level, dice = len(clause_order), EMPTY, EMPTY, EMPTY, EMPTY
+    size, head, level, dice = EMPTY, EMPTY, EMPTY, EMPTY
     for turn in range(budget):
         if solver.steps_left[0] < (0 if turn >= MIN_CONFLICTS else -MAX_OVERRUN_STEPS):
             break
@@ -158,13 +186,13 @@ def _run(
         if level == 0:
             return 1
 
-        start = signed(offsets[lemma])
+        start = lemma + _HEADER
         end = _analyse(solver, conflict, size, level, start, counts[1])
         totals[0] += level
         totals[2] += 1
         for at in range(start, end):
-            variable = literals[at] >> 1
-            counts[0, literals[at] ^ 1] += 1
+            variable = arena[at] >> 1
+            counts[0, arena[at] ^ 1] += 1
             if not solver.is_choice[variable] and num_choices < MAX_CHOICES:
                 solver.choices[num_choices], solver.is_choice[variable] = variable, True
                 num_choices += 1
@@ -172,18 +200,18 @@ def _run(
 
         is_unit, is_kept = end - start == 1, 1 < end - start <= MAX_LEMMA
         goes_on = is_kept and (turn + 1) % CONFLICTS_PER_RESTART != 0
-        level = signed(solver.level[literals[start + 1] >> 1]) if goes_on else EMPTY
+        level = signed(solver.level[arena[start + 1] >> 1]) if goes_on else EMPTY
         head = signed(solver.level_start[level])
         for step in range(head, size):
             is_true[trail[step]] = False
         size = head
         if is_unit or goes_on:
-            _assign(solver, size, signed(literals[start]), level, lemma)
+            _assign(solver, size, signed(arena[start]), level, lemma)
             size += 1
         if is_kept:
-            offsets[lemma + 1] = end
+            arena[lemma + _CLAUSE_END] = end
             _watch(solver, lemma)
-            lemma += 1
+            lemma = end + (end & 1)
     return 0
 
 
@@ -216,11 +244,11 @@ def _most_urgent(solver: _Solver, listed: int) -> tuple[int, int]:
 
 @kernel
 def _watch(solver: _Solver, clause: int) -> None:
-    start = solver.offsets[clause]
-    for side in range(2):
-        code, watch = solver.literals[start + side], 2 * clause + side
-        solver.links[watch, 0] = solver.first_watch[code]
-        solver.links[watch, 1] = solver.literals[start + 1 - side]
+    arena = solver.arena
+    for watch in range(np.uint32(clause), np.uint32(clause + 2)):
+        code = arena[watch + _HEADER]
+        arena[watch] = solver.first_watch[code]
+        arena[watch + _BLOCKER] = arena[(watch ^ 1) + _HEADER]
         solver.first_watch[code] = watch
 
 
@@ -233,7 +261,7 @@ def _assign(solver: _Solver, size: int, code: int, level: int, reason: int) -> N
 @kernel
 def _propagate(solver: _Solver, head: int, size: int, level: int) -> tuple[int, int]:
     """Propagate the trail from `head` on. Return its size and the failed clause."""
-    literals, offsets, first_watch, links, trail, is_true, levels, reasons = solver[:8]
+    arena, first_watch, trail, is_true, levels, reasons = solver[:6]
     steps_left = solver.steps_left
     while head < size:
         falsified = trail[head] ^ 1
@@ -241,26 +269,26 @@ def _propagate(solver: _Solver, head: int, size: int, level: int) -> tuple[int, 
         steps_left[0] -= STEPS_PER_LITERAL
         previous, watch = np.uint32(_END), first_watch[falsified]
         while watch != _END:
-            following = links[watch, 0]
+            following = arena[watch]
             steps_left[0] -= 1
-            if is_true[links[watch, 1]]:
+            if is_true[arena[watch + _BLOCKER]]:
                 previous, watch = watch, following
                 continue
-            clause, side = watch >> 1, watch & 1
-            start, end = signed(offsets[clause]), signed(offsets[clause + 1])
-            other = literals[start + (side ^ 1)]
-            links[watch, 1] = other
+            clause = signed(watch) & ~1
+            start, end = clause + _HEADER, signed(arena[clause + _CLAUSE_END])
+            other = arena[(watch ^ 1) + _HEADER]
+            arena[watch + _BLOCKER] = other
             at = end if is_true[other] else start + 2
-            while at < end and is_true[literals[at] ^ 1]:
+            while at < end and is_true[arena[at] ^ 1]:
                 at += 1
             if at < end:
-                code = literals[at]
-                literals[start + side], literals[at] = code, falsified
+                code = arena[at]
+                arena[watch + _HEADER], arena[at] = code, falsified
                 if previous == _END:
                     first_watch[falsified] = following
                 else:
-                    links[previous, 0] = following
-                links[watch, 0], first_watch[code] = first_watch[code], watch
+                    arena[previous] = following
+                arena[watch], first_watch[code] = first_watch[code], watch
                 watch = following
                 continue
             if is_true[other ^ 1]:
@@ -278,16 +306,11 @@ def _analyse(
     solver: _Solver, clause: int, size: int, level: int, start: int, resolved: Floats
 ) -> int:
     """Write the first-UIP lemma at `start`, its two deepest literals first, and return its end."""
-    literals, offsets, is_seen, levels = (
-        solver.literals,
-        solver.offsets,
-        solver.is_seen,
-        solver.level,
-    )
+    arena, is_seen, levels = solver.arena, solver.is_seen, solver.level
     end, pending, pivot = start + 1, 0, -1
     while True:
-        for at in range(offsets[clause], offsets[clause + 1]):
-            code = literals[at]
+        for at in range(clause + _HEADER, signed(arena[clause + _CLAUSE_END])):
+            code = arena[at]
             variable = code >> 1
             if code == pivot or is_seen[variable] or levels[variable] == 0:
                 continue
@@ -296,9 +319,9 @@ def _analyse(
             if levels[variable] == level:
                 pending += 1
                 continue
-            literals[end] = code
-            if levels[variable] > levels[literals[start + 1] >> 1]:
-                literals[start + 1], literals[end] = code, literals[start + 1]
+            arena[end] = code
+            if levels[variable] > levels[arena[start + 1] >> 1]:
+                arena[start + 1], arena[end] = code, arena[start + 1]
             end += 1
         size -= 1
         while not is_seen[solver.trail[size] >> 1]:
@@ -309,9 +332,9 @@ def _analyse(
             break
         resolved[pivot] += 1
         clause = signed(solver.reason[pivot >> 1])
-    literals[start] = pivot ^ 1
+    arena[start] = pivot ^ 1
     for at in range(start + 1, end):
-        is_seen[literals[at] >> 1] = False
+        is_seen[arena[at] >> 1] = False
     return end
 
 
@@ -320,7 +343,7 @@ def _count_levels(solver: _Solver, start: int, end: int) -> int:
     count = 0
     for mark in (True, False):
         for at in range(start, end):
-            level = solver.level[solver.literals[at] >> 1] - 1
+            level = solver.level[solver.arena[at] >> 1] - 1
             count += mark and not solver.is_seen[level]
             solver.is_seen[level] = mark
     return count

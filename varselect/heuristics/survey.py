@@ -28,7 +28,7 @@ _surveys: WeakKeyDictionary[Formula, Survey] = WeakKeyDictionary()
 def survey(state: Formula) -> Survey:
     """Made once, and kept for as long as the state is."""
     if state not in _surveys:
-        index = index_clauses(state)
+        index = index_clauses(state, with_holders=False)
         jeroslow_wang, backbone = weights.jeroslow_wang(index), weights.backbone_weights(index, 3)
         found = search(index, backbone, jeroslow_wang, SURVEY_CONFLICTS, SURVEY_STEPS)
         _surveys[state] = Survey(jeroslow_wang, backbone, found)

@@ -25,9 +25,9 @@ def sum_by_literal(index: ClauseIndex, clause_weights: NDArray[np.generic]) -> F
 
 @kernel
 def _add_up(index: ClauseIndex, clause_weights: Floats, sums: Floats) -> None:
-    for code in range(len(sums)):
-        for slot in range(index.starts[code], index.starts[code + 1]):
-            sums[code] += clause_weights[index.holders[slot]]
+    for clause, weight in enumerate(clause_weights):
+        for position in range(index.offsets[clause], index.offsets[clause + 1]):
+            sums[index.codes[position]] += weight
 
 
 def jeroslow_wang(index: ClauseIndex) -> Floats:
