@@ -16,7 +16,7 @@ import psutil
 
 from varselect.catalogue import bundled
 
-LONG_S = 10
+LONG_S = 15
 
 
 def held_megabytes(pid: int) -> float:

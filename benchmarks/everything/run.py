@@ -3,7 +3,7 @@
     python benchmarks/everything/run.py --out DIR [--only NAME...]
 
 Each run is a fresh process, so start-up counts. A time is the median of three runs, unless the
-first takes over 10 s. Memory is the peak of what its processes hold together in that first run,
+first takes over 15 s. Memory is the peak of what its processes hold together in that first run,
 without the files that they map; reading it needs Linux. `push` goes to the tests' Hub, on loopback.
 Results are stored as they come, so the same command resumes. DIR/report.md has the table.
 """
