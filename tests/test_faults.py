@@ -20,7 +20,7 @@ from varselect.data.dataset import Dataset
 from varselect.files import writing_output
 from varselect.runs import claim_output
 from varselect.solving.frontier import ROOT as ROOT_CUBE
-from varselect.solving.journal import open_journal
+from varselect.solving.journal import default_path, open_journal
 
 UNSAT = varselect.generate("random_ksat", 170, 2)
 LABEL = ["--states-per-formula", "4", "--min-conflicts", "20", "--test-share", "0.25"]
@@ -129,6 +129,15 @@ def test_solving_survives_kills(tmp_path):
     assert kill_until_done([*command, "--cubes", "300"], tmp_path, ".*.journal", seed=1) == 20
     assert is_refutation((tmp_path / "proof").read_text(), formula.clauses())
     assert {path.name for path in tmp_path.iterdir()} == {"in.cnf", "proof"}
+
+
+def test_run_killed_after_its_last_cube_leaves_no_file_of_its_journal(tmp_path):
+    keys = {"proof": tmp_path / "proof", "whole": False, "cubes": 2, "workers": 1}
+    own = default_path(UNSAT, keys["proof"])
+    varselect.solve(UNSAT, journal=own, **keys)
+    own.with_name(f"{own.name}-journal").write_bytes(bytes(512))
+    assert varselect.solve(UNSAT, **keys).status == "UNSAT"
+    assert [path.name for path in tmp_path.iterdir()] == ["proof"]
 
 
 def test_report_survives_a_full_disk_under_its_cache(cli, data, tmp_path, monkeypatch):

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -100,6 +100,7 @@ def _journal(formula: Formula, path: PathLike | None, proof: PathLike | None) ->
     own, started = default_path(formula, proof), time.monotonic()
     is_resumed = own.exists()
     with ExitStack() as stack:
+        stack.callback(_remove_orphan, own)
         try:
             own.parent.mkdir(parents=True, exist_ok=True)
             journal = stack.enter_context(open_journal(own, formula, has_proofs))
@@ -115,3 +116,10 @@ def _journal(formula: Formula, path: PathLike | None, proof: PathLike | None) ->
                 log.info("The same command resumes this run, from %s.", own)
             else:
                 own.unlink(missing_ok=True)
+
+
+def _remove_orphan(journal: Path) -> None:
+    """SQLite removes a killed run's rollback file only if the next run writes."""
+    if not journal.exists():
+        with suppress(OSError):
+            Path(f"{journal}-journal").unlink()
