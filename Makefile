@@ -1,9 +1,9 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 EXTRAS := dask,deepspeed,tensorboard,dev
 
-.PHONY: quickstart test test-oldest install selector neurosat trace graphs
+.PHONY: quickstart test install venv selector neurosat trace graphs
 
 quickstart: $(INSTALLED)
 	$(BIN)/varselect quickstart --out runs/quickstart
@@ -14,14 +14,6 @@ test: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest
-
-# The tests, on the oldest release of each dependency that pyproject.toml allows.
-OLDEST := build/oldest
-test-oldest:
-	$(PYTHON) -m venv $(OLDEST)
-	grep -oE '[a-z0-9-]+(\[[a-z]+\])?>=[0-9a-z.]+' pyproject.toml | sed -E 's/(\[.*\])?>=/==/' > $(OLDEST)/pins.txt
-	$(OLDEST)/bin/pip install --constraint $(OLDEST)/pins.txt --editable ".[$(EXTRAS)]"
-	$(OLDEST)/bin/pytest
 
 install: $(INSTALLED)
 
@@ -56,7 +48,24 @@ trace: $(INSTALLED)
 graphs: $(INSTALLED)
 	$(BIN)/python scripts/export_graphs.py
 
-$(INSTALLED): pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint constraints.txt --editable ".[$(EXTRAS)]"
+$(INSTALLED): .venv/pyvenv.cfg pyproject.toml constraints.txt
+	$(BIN)/pip install --disable-pip-version-check --constraint constraints.txt --editable ".[$(EXTRAS)]"
 	touch $@
+
+# The interpreter that a command starts, if it is of our version. uv fetches one that it lacks.
+ours = $(shell $(1) -c 'import sys; sys.version.startswith("$(VERSION).") and print(sys._base_executable)' 2>/dev/null)
+INTERPRETER = $(or \
+	$(if $(PYTHON),$(call ours,$(PYTHON))), \
+	$(call ours,python$(VERSION)), \
+	$(call ours,python3), \
+	$(call ours,uv run --no-project --python $(VERSION) python), \
+	$(error varselect needs Python $(VERSION). Install it or uv, or name it with PYTHON=PATH))
+
+venv: .venv/pyvenv.cfg
+
+# A .venv of another Python is replaced.
+ifeq ($(call ours,$(BIN)/python),)
+.PHONY: .venv/pyvenv.cfg
+endif
+.venv/pyvenv.cfg:
+	"$(INTERPRETER)" -m venv --clear .venv

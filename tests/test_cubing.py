@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 from itertools import product
 from unittest import mock
 
@@ -74,6 +75,23 @@ def test_cubes_do_not_depend_on_processes_threads_or_keeping_surveys(monkeypatch
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     monkeypatch.setattr(cuber, "KEPT_VARIABLES", 7 * HARD.num_variables)
     assert varselect.cube(HARD, cubes=24) == expected
+
+
+@pytest.mark.skipif(threads.spare_cores() < 2, reason="one core is never shared out")
+def test_cuber_forks_beside_numpy_but_not_beside_another_librarys_thread():
+    code = """if True:
+        import ctypes, os, varselect
+        os.register_at_fork(before=lambda: print("fork", flush=True))
+        formula = varselect.generate("random_ksat", 200, 2)
+        alone = varselect.cube(formula, cubes=24)
+        print("thread", flush=True)
+        libc = ctypes.CDLL(None)
+        libc.pthread_create(ctypes.byref(ctypes.c_ulong()), None, libc.pause, None)
+        assert varselect.cube(formula, cubes=24) == alone
+    """
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.endswith("fork\nthread\n")
 
 
 def test_count_follows_the_workers_and_what_splitting_gains():

@@ -78,7 +78,8 @@ def test_own_reward_function_is_what_gets_learnt(data, sft, states, tmp_path):
 
     def mean_rarity(model):
         formulas = [states.formula(index) for index in states.facts.index]
-        return np.mean(list(map(rarity, formulas, pick(varselect.load_selector(model), formulas))))
+        picks = pick(varselect.load_selector(model), formulas)
+        return np.mean([*map(rarity, formulas, picks, strict=True)])
 
     keys = {"dataset": data, "model_name_or_path": sft, "max_steps": 40, "eval_strategy": "no"}
     keys |= {"learning_rate": 0.01}

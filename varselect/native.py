@@ -14,14 +14,12 @@ from collections.abc import Callable
 from functools import cache, wraps
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import llvmlite.binding as llvm
 import numpy as np
 
 from varselect import caches
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ENTRY = "varselect_kernel"
 _OPTIONS: Any = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
@@ -36,7 +34,7 @@ _lock = threading.Lock()
 _unknown_to_numba: list[tuple[Callable[..., Any], Callable[..., Any]]] = []
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile `function`, for Python and for other kernels to call."""
     linked: dict[tuple[Any, ...], Any] = {}
 

@@ -3,15 +3,13 @@
 import dataclasses
 from collections.abc import Iterable, Mapping
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from varselect.errors import InputError, quoted, unknown_name
 from varselect.files import PathLike, open_text
-
-Settings = TypeVar("Settings")
 
 MAX_BYTES, MAX_VALUES = 1 << 20, 100_000
 
@@ -77,7 +75,7 @@ def convert(place: object, kind: Any, value: Any) -> Any:
         raise InputError(f"{place}: {where}{cause}{shown}.") from error
 
 
-def build(place: object, kind: type[Settings], values: Mapping[str, Any]) -> Settings:
+def build[Settings](place: object, kind: type[Settings], values: Mapping[str, Any]) -> Settings:
     if isinstance(values, Mapping):
         check_keys(place, values, (field.name for field in dataclasses.fields(kind)))  # type: ignore[arg-type]
     return convert(place, kind, values)

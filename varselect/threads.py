@@ -3,10 +3,6 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 # The Python between kernels does hold it, so more threads than this only queue up.
@@ -24,7 +20,7 @@ def spare_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def map_in_threads(
+def map_in_threads[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], literals: int
 ) -> list[Result]:
     """`literals` is the size of the formula that an item stands for."""

@@ -12,6 +12,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from varselect.errors import InputError
@@ -74,8 +75,24 @@ def open_pool(
 
 def can_fork() -> bool:
     """A copy would inherit other threads' locks, and a daemon may have no children."""
-    is_alone = threading.active_count() == 1 and not multiprocessing.current_process().daemon
-    return is_alone and sys.platform == "linux"
+    if sys.platform != "linux" or multiprocessing.current_process().daemon:
+        return False
+    return _count_threads() == 1 or (threading.active_count() == 1 and _others_are_openblas())
+
+
+def _count_threads() -> int:
+    """Unlike `threading`, this counts those that libraries such as torch and Arrow start."""
+    return len([*Path("/proc/self/task").iterdir()])
+
+
+def _others_are_openblas() -> bool:
+    """NumPy's OpenBLAS does no harm, since it stops its threads before each fork."""
+    from threadpoolctl import ThreadpoolController  # The commands start no such thread.
+
+    pools = ThreadpoolController().select(threading_layer="pthreads").lib_controllers
+    for pool in pools:
+        pool.set_num_threads(pool.num_threads)  # Restarts them, so that their number is known.
+    return _count_threads() == 1 + sum(pool.num_threads - 1 for pool in pools)
 
 
 @contextmanager

@@ -50,7 +50,7 @@ def _table(rows: dict, workers: str) -> str:
         [file, *(cell(*column[at]) for column in columns.values())] for at, file in enumerate(rows)
     ]
     lines += [
-        ["Geometric mean", *map(cell, means, map(bool, caps))],
+        ["Geometric mean", *map(cell, means, map(bool, caps), strict=True)],
         ["Time-outs", *map(str, caps)],
     ]
     return table(["File", *columns], lines).rstrip()

@@ -199,9 +199,15 @@ def _add_label_options(add: Callable[..., Any]) -> None:
         )
 
 
+def _skip_last_collection() -> None:
+    """It takes a tenth of a quick command. But triton would report what it leaves as leaks."""
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
-    atexit.register(gc.freeze)  # The last collection would take a tenth of a quick command.
+    atexit.register(_skip_last_collection)
     handler = logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)

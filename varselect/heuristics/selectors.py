@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from varselect.threads import map_in_threads
 
 # Lookahead solvers probe only a preselection, since each probe may propagate far.
 MAX_PROBED_VARIABLES = 1000
-
-Result = TypeVar("Result")
 
 
 class Selector(Protocol):
@@ -33,7 +31,9 @@ def pick(selector: Selector, states: Sequence[Formula]) -> list[int]:
     return [int(state.variables[s.argmax()]) for state, s in zip(states, scores, strict=True)]
 
 
-def map_states(function: Callable[[Formula], Result], states: Sequence[Formula]) -> list[Result]:
+def map_states[Result](
+    function: Callable[[Formula], Result], states: Sequence[Formula]
+) -> list[Result]:
     return map_in_threads(function, states, max((len(s.literals) for s in states), default=0))
 
 

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from huggingface_hub.errors import StrictDataclassError
@@ -23,8 +23,6 @@ from varselect.model.encodings import (
     GraphEncoding,
 )
 from varselect.model.folders import check_version, damage_errors, locate, read_config
-
-Model = TypeVar("Model", bound=PreTrainedModel)
 
 HEAD_KEYS = (
     "encoding",
@@ -49,7 +47,7 @@ def load_checkpoint(folder: Path, **loading: Any) -> tuple[VariableClassifier, E
     return model, load_encoding(model.config, folder)
 
 
-def load_weights(kind: type[Model], folder: Path, **loading: Any) -> Model:
+def load_weights[Model: PreTrainedModel](kind: type[Model], folder: Path, **loading: Any) -> Model:
     check_version(folder)
     return _whole_model(kind, folder, use_safetensors=True, **loading)
 
@@ -64,7 +62,7 @@ def _whole_model(kind: Any, folder: Path, **loading: Any) -> Any:
     return model
 
 
-def on_best_device(model: Model) -> Model:
+def on_best_device[Model: PreTrainedModel](model: Model) -> Model:
     return model.to("cuda" if torch.cuda.is_available() else "cpu")  # type: ignore[arg-type]
 
 
