@@ -15,20 +15,20 @@ import pandas as pd
 
 from varselect import Formula, LabelOptions, load_selector
 from varselect.cnf.symmetry import shuffle
-from varselect.data.dataset import Dataset, decisive, mean_drawn_score
-from varselect.data.scores import Meter
-from varselect.heuristics.selectors import pick
+from varselect.data.dataset import Dataset, mean_drawn_score, prefer_unsat
+from varselect.data.scores import WorkCounter
 from varselect.report.metrics import oracle_picks
-from varselect.workers import open_pool
+from varselect.runtime.workers import open_pool
+from varselect.selector.protocol import pick
 
 
 def best_under_shuffles(state: Formula, candidates: np.ndarray, shuffles: int) -> int:
     totals = np.zeros(len(candidates))
     for seed in range(shuffles):
         copy, images = shuffle(state, state.rng(1_000_000, seed))
-        meter = Meter(copy, LabelOptions())
+        counter = WorkCounter(copy, LabelOptions())
         renamed = np.abs(images[np.searchsorted(state.variables, candidates)])
-        totals += [meter.split(variable).score(0) for variable in renamed]
+        totals += [counter.split(variable).score(0) for variable in renamed]
     return int(candidates[totals.argmax()])
 
 
@@ -41,23 +41,23 @@ def main() -> None:
     parser.add_argument("--split", default="validation")
     args = parser.parse_args()
     states = Dataset.open(args.data).states(args.split)
-    facts = decisive(states.facts)
-    facts = facts.sample(min(args.states, len(facts)), random_state=0)
-    formulas = [states.formula(index) for index in facts.index]
+    metadata = prefer_unsat(states.metadata)
+    metadata = metadata.sample(min(args.states, len(metadata)), random_state=0)
+    formulas = [states.formula(index) for index in metadata.index]
     picks = {name: pick(load_selector(name), formulas) for name in ("lookahead", *args.models)}
     with open_pool() as pool:
-        repeats = [args.shuffles] * len(facts)
+        repeats = [args.shuffles] * len(metadata)
         picks["best under shuffles"] = pool.executor.map(
-            best_under_shuffles, formulas, facts.candidates, repeats
+            best_under_shuffles, formulas, metadata.candidates, repeats
         )
-    picks["oracle"] = oracle_picks(facts)
+    picks["oracle"] = oracle_picks(metadata)
     gaps = pd.DataFrame(
         {
-            name: states.score_picks(facts.index, list(chosen)) - mean_drawn_score(facts)
+            name: states.score_picks(metadata.index, list(chosen)) - mean_drawn_score(metadata)
             for name, chosen in picks.items()
         }
     )
-    print(f"Reward gap on {len(facts)} states")
+    print(f"Reward gap on {len(metadata)} states")
     print(gaps.agg(["mean", "sem"]).T.round(3).to_string())
 
 

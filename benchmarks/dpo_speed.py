@@ -28,20 +28,19 @@ import plain_dpo
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, TrainerCallback, set_seed
 
-from varselect.catalogue import bundled
-from varselect.data.dataset import Dataset, decisive
-from varselect.heuristics.selectors import pick
-from varselect.model.checkpoint import load_checkpoint, load_encoding, skeleton
-from varselect.model.classifier import ClassifierConfig, VariableClassifier
-from varselect.model.encodings import DimacsEncoding
-from varselect.model.folders import locate
-from varselect.model.selector import ModelSelector
-from varselect.training.dpo import Dpo
-from varselect.training.examples import Examples
-from varselect.training.objective import IGNORED
+from varselect.checkpoints.folders import locate
+from varselect.data.dataset import Dataset, prefer_unsat
+from varselect.runtime.catalogue import bundled
+from varselect.selector.checkpoint import load_checkpoint, skeleton
+from varselect.selector.classifier import ClassifierConfig, VariableClassifier
+from varselect.selector.dimacs_encoding import DimacsEncoding
+from varselect.selector.protocol import pick
+from varselect.selector.torch_selector import TorchSelector
 from varselect.training.preflight import preflight
-from varselect.training.setup import build_trainer
-from varselect.training.trainer import SelectorTrainer
+from varselect.training.selector.dpo import Dpo
+from varselect.training.selector.examples import Examples
+from varselect.training.selector.objective import IGNORED
+from varselect.training.selector.trainer import SelectorTrainer
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 FULL_SIZE = "qwen3-4b"
@@ -68,8 +67,8 @@ def now() -> float:
 
 def examples_of(args: argparse.Namespace, encoding, limit: int | None) -> Examples:
     states = Dataset.open(args.data).states("train")
-    facts = decisive(states.facts)
-    chosen = facts.sample(min(limit or len(facts), len(facts)), random_state=0).index
+    metadata = prefer_unsat(states.metadata)
+    chosen = metadata.sample(min(limit or len(metadata), len(metadata)), random_state=0).index
     examples = Examples(states, chosen.tolist(), encoding, Dpo())
     examples.drop_unlabelled()
     return examples
@@ -96,7 +95,7 @@ def text_setting(args: argparse.Namespace) -> tuple[ClassifierConfig, DimacsEnco
             return skeleton(shape, {}).config, DimacsEncoding(CharacterTokenizer(), 600, 8192)
     config = AutoConfig.from_pretrained(folder := locate(args.sft))
     config.max_tokens = args.max_tokens or config.max_tokens
-    return config, load_encoding(config, folder)
+    return config, DimacsEncoding.load(config, folder)
 
 
 def plain_throughput(args: argparse.Namespace) -> tuple[float, float]:
@@ -127,7 +126,7 @@ def our_throughput(args: argparse.Namespace) -> tuple[float, float]:
         # Two optimiser steps, like the baseline: the second meets Adam's state in memory.
         keys |= {"gradient_accumulation_steps": -(-len(examples) // 2)}
         plan = preflight(bundled("recipes/dpo.yaml"), use_cpu=DEVICE == "cpu", **keys)
-        trainer = SelectorTrainer(model, plan, examples, None)
+        trainer = SelectorTrainer(plan, None, (model, examples, None))
         start = now()
         trainer.train()
         return pairs / (now() - start), peak_gb()
@@ -136,9 +135,9 @@ def our_throughput(args: argparse.Namespace) -> tuple[float, float]:
 class Curve(TrainerCallback):
     """Validation rewards by training time."""
 
-    def __init__(self, args: argparse.Namespace, selector: ModelSelector) -> None:
+    def __init__(self, args: argparse.Namespace, selector: TorchSelector) -> None:
         self.states = Dataset.open(args.data).states("validation")
-        self.indices = decisive(self.states.facts).index.tolist()
+        self.indices = prefer_unsat(self.states.metadata).index.tolist()
         self.formulas = [self.states.formula(index) for index in self.indices]
         encoded = {id(formula): selector.encoding.encode(formula) for formula in self.formulas}
         self.encode = lambda formula: encoded[id(formula)]
@@ -162,7 +161,7 @@ class Curve(TrainerCallback):
 def plain_curve(args: argparse.Namespace, learning_rate: float) -> list[tuple[float, float]]:
     model, encoding = load_checkpoint(folder := locate(args.sft))
     pairs = shuffled_pairs(examples_of(args, encoding, None))
-    curve = Curve(args, ModelSelector(model.to(DEVICE), encoding, folder))
+    curve = Curve(args, TorchSelector(model.to(DEVICE), encoding, folder))
     for _ in plain_dpo.train(model, pairs, learning_rate, torch.enable_grad):
         if curve.measure_if_due() > args.seconds:
             break
@@ -173,8 +172,8 @@ def our_curve(args: argparse.Namespace) -> list[tuple[float, float]]:
     with tempfile.TemporaryDirectory() as out:
         keys = {"dataset": args.data, "model_name_or_path": args.sft, "output_dir": out}
         plan = preflight(args.recipe, eval_strategy="no", save_strategy="no", **keys)
-        trainer = build_trainer(plan, folder := locate(args.sft))
-        curve = Curve(args, ModelSelector(trainer.model, trainer.examples.encoding, folder))
+        trainer = SelectorTrainer(plan, folder := locate(args.sft))
+        curve = Curve(args, TorchSelector(trainer.model, trainer.examples.encoding, folder))
         trainer.add_callback(curve)
         trainer.train()
     return curve.points

@@ -10,11 +10,11 @@ from collections import Counter
 from pathlib import Path
 
 from varselect import LabelOptions
-from varselect.catalogue import bundled
 from varselect.cnf.solver import Solver
 from varselect.data.format import write_part
 from varselect.data.rows import label_state, plan_source
 from varselect.data.sources import Definition
+from varselect.runtime.catalogue import bundled
 
 PARTS = {"__init__": "taking in clauses", "run": "solving", "__exit__": "freeing"}
 seconds = Counter()

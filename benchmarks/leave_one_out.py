@@ -12,9 +12,9 @@ from pathlib import Path
 import pandas as pd
 
 import varselect
-from varselect.catalogue import bundled
 from varselect.data.dataset import Dataset
-from varselect.workers import open_pool
+from varselect.runtime.catalogue import bundled
+from varselect.runtime.workers import open_pool
 
 EPOCHS = {"sft": 1, "dpo": 4}
 

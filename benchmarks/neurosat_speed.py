@@ -18,9 +18,9 @@ from varselect import Formula, NeuroSatSolver
 from varselect.neurosat.graph import build_graph
 from varselect.neurosat.losses import vote_loss
 from varselect.neurosat.network import PAPER_ITERATIONS
+from varselect.neurosat.pairs import sr
 from varselect.neurosat.pretrained import NeuroSat, NeuroSatConfig
-from varselect.neurosat.twins import sr
-from varselect.training.neurosat import PADDED_VARIABLES, compile_step
+from varselect.neurosat.trainer import PADDED_VARIABLES, compile_step
 
 PAIRS, BATCHES = 8, 4
 

@@ -10,14 +10,14 @@ import time
 
 import torch
 
-from varselect.cdcl_trace.answer import start_episode
 from varselect.cdcl_trace.environment import AutoregressiveCDCLEnvironment
 from varselect.cdcl_trace.formulas import IN_DISTRIBUTION, random_3sat, seeded
 from varselect.cdcl_trace.language import PROCEDURES, STEPS, Token
-from varselect.cdcl_trace.model import load_on_best_device, sees_one_step
 from varselect.cdcl_trace.scratchpad import CDCLScratchpad
+from varselect.cdcl_trace.solve import start_episode
 from varselect.cdcl_trace.solver import TracedSolver
 from varselect.cnf.formula import Formula
+from varselect.neurosat.checkpoint import load_on_best_device
 
 # After any of these the context changes, or the scratchpad has something to say.
 STOPS = [*STEPS, *PROCEDURES.values(), Token.RETURN]
@@ -26,7 +26,9 @@ STOPS += range(Token.READ_ASSIGNMENTS, Token.READ_VARIABLES + 1)
 
 def run_plainly(model, episode) -> None:
     while not episode.is_over:
-        context = torch.tensor([episode.context(sees_one_step(model))], device=model.device)
+        context = torch.tensor(
+            [episode.context(model.config.trace_context == "step")], device=model.device
+        )
         written = model.generate(
             context,
             attention_mask=torch.ones_like(context),

@@ -4,13 +4,19 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from varselect.catalogue import SHIPPED, SHIPPED_GRAPHS, SHIPPED_NAME, SHIPPED_TRACE, bundled
 from varselect.cdcl_trace.step import step_graph
-from varselect.model.checkpoint import add_head, save_checkpoint
-from varselect.model.folders import read_config
-from varselect.model.graphs import graph_name
-from varselect.model.onnx_export import selector_graph
-from varselect.settings import read_yaml
+from varselect.checkpoints.folders import read_config
+from varselect.checkpoints.onnx_session import graph_name
+from varselect.runtime.catalogue import (
+    SHIPPED,
+    SHIPPED_GRAPHS,
+    SHIPPED_NAME,
+    SHIPPED_TRACE,
+    bundled,
+)
+from varselect.runtime.settings import read_yaml
+from varselect.selector.checkpoint import add_head, save_checkpoint
+from varselect.selector.onnx_export import selector_graph
 
 if __name__ == "__main__":
     shutil.rmtree(SHIPPED_GRAPHS, ignore_errors=True)

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import varselect
-from varselect.training.trainer import SelectorTrainer
+from varselect.training.selector.trainer import SelectorTrainer
 
 step = SelectorTrainer.training_step
 

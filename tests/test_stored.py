@@ -25,6 +25,6 @@ def test_stored_dataset_is_reported_on_and_its_scores_are_measured_again(tmp_pat
     content = varselect.make_report([], STORED / "data", tmp_path, split="all")
     assert content["states"] == 4
     states = Dataset.open(STORED / "data").states("train")
-    row = states.facts.iloc[0]
+    row = states.metadata.iloc[0]
     counts = measure_split(states.formula(0), row.candidates[0], states.options)
     assert cube_score(row.conflicts, counts) == row.scores[0]

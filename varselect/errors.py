@@ -28,6 +28,18 @@ def quoted(text: object) -> str:
     return json.dumps(str(text)[:200], ensure_ascii=False)
 
 
+def check_at_least(least: float, **values: float | None) -> None:
+    for name, value in values.items():
+        if value is not None and not value >= least:
+            raise InputError(f"{name} is {value}. Use {least} or more.")
+
+
+def check_format(place: object, kind: str, found: object, known: int) -> None:
+    if found != known:
+        cause = f"{kind} format {found}, but this release reads format {known}"
+        raise InputError(f"{place}: {cause}. Upgrade varselect.")
+
+
 def missing_extra(feature: str, extra: str) -> str:
     return f'{feature} needs the {extra} extra. Run: pip install "varselect[{extra}]"'
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from varselect.catalogue import bundled
 from varselect.data.labelling import label
 from varselect.errors import InputError
-from varselect.files import PathLike
 from varselect.report.build import make_report
+from varselect.runtime.catalogue import bundled
+from varselect.runtime.files import PathLike
 from varselect.training.run import train
 
 

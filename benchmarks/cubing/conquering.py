@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from varselect.cnf.formula import Formula
 from varselect.cnf.solver import Solver, Status
+from varselect.runtime.pool import shared_value
+from varselect.runtime.workers import open_pool
 from varselect.solving.conquer import attempt
-from varselect.workers import open_pool, shared_value
 
 CORES, WORKERS = 2, 16
 MAX_TASKS = 1000

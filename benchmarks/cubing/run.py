@@ -2,8 +2,9 @@
 
     python benchmarks/cubing/run.py FOLDER --march PATH --out DIR [--only NAME...] [--model DIR...]
 
-Build march_cu from github.com/marijnheule/CnC. Use a quiet machine with two free cores. Each
-result is stored as it comes, so the same command resumes. DIR/report.md has the tables.
+Build march_cu from github.com/marijnheule/CnC, and for --kissat github.com/arminbiere/kissat.
+--vary adds a column for each change to `CuberSettings`. Use a quiet machine with two free cores.
+Each result is stored as it comes, so the same command resumes. DIR/report.md has the tables.
 """
 
 import argparse
@@ -19,7 +20,9 @@ from conquering import CORES, WORKERS, conquer
 from tables import write_report
 
 from varselect import Formula, Status, read_dimacs, to_dimacs
+from varselect.cubing.settings import CuberSettings
 from varselect.data.sources import file_sources
+from varselect.runtime.settings import build
 
 HERE, VARSELECT = Path(__file__).parent, Path(sys.executable).with_name("varselect")
 MARCH_SETTINGS = {"march_cu": [], "march_cu -d 6": ["-d", "6"], "march_cu -d 10": ["-d", "10"]}
@@ -71,11 +74,13 @@ def run_cuber(command: list, formula: Formula, icnf: Path, cap_s: float, kinds: 
 
 def cubers(args: argparse.Namespace, cnf: Path, icnf: Path) -> dict[str, list]:
     ours = [VARSELECT, "cube", cnf, "-o", icnf, "--workers", WORKERS]
+    varied = [sys.executable, HERE / "varied.py", cnf, icnf, WORKERS]
     march = MARCH_SETTINGS if args.march else {}
     return {
         **{name: [args.march, cnf, "-o", icnf, *flags] for name, flags in march.items()},
         "fixed": [sys.executable, HERE / "fixed_split.py", cnf, icnf],
         **{name: [*ours, "--model", name] for name in args.model},
+        **{change: [*varied, change] for change in args.vary},
         "shipped": ours,
     }
 
@@ -86,12 +91,16 @@ def main() -> None:
     parser.add_argument("--march", type=Path, help="the march_cu binary")
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--model", nargs="*", default=["backbone"], help="other selectors")
+    parser.add_argument("--kissat", type=Path, help="the Kissat binary")
+    parser.add_argument("--vary", nargs="+", default=[], metavar="NAME=VALUE", help="a setting")
     parser.add_argument("--only", nargs="*", help="run these alone, beside plain CaDiCaL")
     parser.add_argument("--solvers", nargs="+", choices=KINDS, default=KINDS)
     parser.add_argument("--plain-cap", type=float, default=600, metavar="S")
     parser.add_argument("--cap", type=float, default=1.25, help="as a multiple of the plain time")
     args = parser.parse_args()
 
+    for change in args.vary:
+        build("--vary", CuberSettings, dict([change.split("=")]))
     args.out.mkdir(parents=True, exist_ok=True)
     stored = args.out / "results.json"
     results = json.loads(stored.read_text()) if stored.exists() else {}
@@ -102,6 +111,8 @@ def main() -> None:
             cnf.write_text(to_dimacs(formula))  # march_cu reads no compressed file.
             if "plain" not in row:
                 row["plain"] = run_solver([sys.executable, HERE / "plain.py", cnf], args.plain_cap)
+            if args.kissat and "kissat" not in row:
+                row["kissat"] = run_solver([args.kissat, "-q", "-n", cnf], args.plain_cap)
             cap_s, commands = args.cap * row["plain"]["2"] + 2, cubers(args, cnf, icnf)
             for name in (*commands, *SOLVE_SETTINGS):
                 if name in row or (args.only is not None and name not in args.only):

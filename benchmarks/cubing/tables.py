@@ -5,7 +5,7 @@ from statistics import geometric_mean
 
 from matplotlib.figure import Figure
 
-from varselect.markdown import table
+from varselect.runtime.markdown import table
 
 LONG_S = 10
 TITLES = {"16": "replay on 16 workers", "128": "replay on 128 workers", "2": "two real cores"}
@@ -53,7 +53,15 @@ def _table(rows: dict, workers: str) -> str:
         ["Geometric mean", *map(cell, means, map(bool, caps), strict=True)],
         ["Time-outs", *map(str, caps)],
     ]
+    for ours in [name for name in columns if name in ("shipped", "solve") and len(rows) > 1]:
+        leads = (f"{_least_lead(columns[ours], column):.2f}" for column in columns.values())
+        lines.append([f"Least lead of {ours}, with any one file left out", *leads])
     return table(["File", *columns], lines).rstrip()
+
+
+def _least_lead(ours: list, other: list) -> float:
+    ratios = [theirs / own for (own, _), (theirs, _) in zip(ours, other, strict=True)]
+    return geometric_mean(sorted(ratios)[:-1])
 
 
 def _cactus(rows: dict) -> Figure:

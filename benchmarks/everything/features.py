@@ -3,7 +3,7 @@
 import shlex
 from typing import NamedTuple
 
-from varselect.catalogue import bundled
+from varselect.runtime.catalogue import bundled
 
 RECIPES = bundled("recipes")
 

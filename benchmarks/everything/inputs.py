@@ -9,9 +9,9 @@ from trl import ModelConfig
 
 from varselect import Formula, generate, to_dimacs
 from varselect.cdcl_trace.formulas import random_3sat, seeded
-from varselect.model.adapters import add_adapter, save_classifier_config
-from varselect.model.checkpoint import add_head, save_checkpoint
-from varselect.neurosat.twins import draw
+from varselect.neurosat.pairs import draw
+from varselect.selector.adapters import add_adapter, save_classifier_config
+from varselect.selector.checkpoint import add_head, save_checkpoint
 
 SEED, SCALES = 7007, (1, 10)
 

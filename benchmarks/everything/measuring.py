@@ -14,7 +14,7 @@ from statistics import median
 
 import psutil
 
-from varselect.catalogue import bundled
+from varselect.runtime.catalogue import bundled
 
 LONG_S = 15
 

@@ -16,7 +16,7 @@ from features import FEATURES, calls
 from inputs import SCALES, write_formulas, write_models
 from measuring import measure
 
-from varselect import markdown
+from varselect.runtime import markdown
 
 
 def main() -> None:

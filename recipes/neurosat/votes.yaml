@@ -1,4 +1,4 @@
-# The shipped NeuroSAT's second stage: it goes on, now on both twins, and learns to vote.
+# The shipped NeuroSAT's second stage: it trains on both formulas of a pair, and learns to vote.
 # Run:      accelerate launch recipes/neurosat/votes.yaml
 # Needs:    the output of recipes/neurosat/assignments.yaml, or --model_name_or_path shipped-neurosat
 # Hardware: a CPU with bf16 and a C++ compiler; else pass --bf16 false or --compile_step false

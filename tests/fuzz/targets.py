@@ -8,7 +8,7 @@ from pathlib import Path
 from varselect import InputError, parse_dimacs, read_dimacs
 from varselect.cnf import dimacs
 from varselect.data.table import read_labels
-from varselect.settings import read_yaml
+from varselect.runtime.settings import read_yaml
 
 
 def outcome(read, *args):

@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from varselect.errors import InputError
-from varselect.files import PathLike
-from varselect.model.folders import locate, read_config
-from varselect.model.graphs import Session, is_small
+from varselect.cdcl_trace import CHECKPOINT_KIND
+from varselect.checkpoints.folders import locate_kind, read_config
+from varselect.checkpoints.onnx_session import Session, is_small
 
 
 class Decoder(NamedTuple):
@@ -20,23 +19,17 @@ class Decoder(NamedTuple):
     zeros: Callable[[tuple[int, ...]], Any]  # Of the kind that `step` takes for keys and values.
 
 
-def locate_trace_model(model: PathLike) -> Path:
-    """From a folder, a Hub id or the name of the model that ships."""
-    if "trace_context" not in read_config(folder := locate(model)):
-        raise InputError(f"{model}: is not a CDCL-trace checkpoint.")
-    return folder
-
-
 def load_decoder(model: Any) -> Decoder:
     """`model` is a name, or a `GPTNeoXForCausalLM`, which stays on its device."""
     is_name = isinstance(model, str | os.PathLike)
-    if is_name and is_small(folder := locate_trace_model(model)):
+    if is_name and is_small(folder := locate_kind(model, *CHECKPOINT_KIND)):
         zeros = partial(np.zeros, dtype=np.float32)
         return Decoder(read_config(folder), Session(folder, _export), zeros)
-    from varselect.cdcl_trace.model import load_on_best_device  # These need torch.
+    from varselect.cdcl_trace.model import load_model  # These need torch.
     from varselect.cdcl_trace.step import Step
+    from varselect.checkpoints.weights import on_best_device
 
-    step = Step(loaded := load_on_best_device(folder) if is_name else model)
+    step = Step(loaded := on_best_device(load_model(folder)) if is_name else model)
     return Decoder(loaded.config.to_dict(), step.run, step.zeros)
 
 

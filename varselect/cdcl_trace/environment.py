@@ -15,11 +15,11 @@ MAX_BATCH, MAX_CACHE_BYTES = 256, 1 << 30
 PADDING, CALL_TOKENS = 8, 4096
 
 
-class _Seat:
+class _Slot:
     """An episode, and how much of its present context the cache holds."""
 
-    def __init__(self, episode: Episode, slot: int) -> None:
-        self.episode, self.slot, self.cached, self._context_id = episode, slot, 0, (0, 0)
+    def __init__(self, episode: Episode, index: int) -> None:
+        self.episode, self.index, self.cached, self._context_id = episode, index, 0, (0, 0)
 
     def new_tokens(self, by_step: bool) -> list[int]:
         episode = self.episode
@@ -50,48 +50,48 @@ class AutoregressiveCDCLEnvironment:
     def run(self, episodes: Sequence[Episode]) -> None:
         """Take every episode to its end."""
         count, waiting = min(len(episodes), self._max_batch), iter(episodes)
-        # Each layer's keys and values, with a slot for each seat. Episodes come and go freely.
+        # Each layer's keys and values, with a row for each slot. Episodes come and go freely.
         cache = [self._zeros((count, *self._slot_shape)) for _ in range(self._tables)]
-        seats = [_Seat(next(waiting), slot) for slot in range(count)]
-        while seats:
-            for group, tokens in self._calls(seats):
-                for seat, token in zip(group, self._predict(cache, group, tokens), strict=True):
-                    seat.episode.take(token)
-            seats = [*_refill(seats, waiting)]
+        slots = [_Slot(next(waiting), index) for index in range(count)]
+        while slots:
+            for group, tokens in self._calls(slots):
+                for slot, token in zip(group, self._predict(cache, group, tokens), strict=True):
+                    slot.episode.take(token)
+            slots = [*_refill(slots, waiting)]
 
-    def _calls(self, seats: Iterable[_Seat]) -> Iterator[tuple[list[_Seat], list[list[int]]]]:
-        """Group the seats by their number of new tokens, so that little of a call is padding."""
+    def _calls(self, slots: Iterable[_Slot]) -> Iterator[tuple[list[_Slot], list[list[int]]]]:
+        """Group the slots by their number of new tokens, so that little of a call is padding."""
         groups = defaultdict(list)
-        for seat in seats:
-            tokens = seat.new_tokens(self.by_step)
-            if seat.cached + len(tokens) >= self.context:
-                seat.episode.fail(f"the trace outgrew the context of {self.context:,} tokens")
+        for slot in slots:
+            tokens = slot.new_tokens(self.by_step)
+            if slot.cached + len(tokens) >= self.context:
+                slot.episode.fail(f"the trace outgrew the context of {self.context:,} tokens")
             else:
-                groups[(len(tokens) + PADDING - 2) // PADDING].append((seat, tokens))
+                groups[(len(tokens) + PADDING - 2) // PADDING].append((slot, tokens))
         for rank, members in groups.items():
             size = max(1, CALL_TOKENS // (1 + rank * PADDING))
             for first in range(0, len(members), size):
                 yield cast(Any, map(list, zip(*members[first : first + size], strict=True)))
 
-    def _predict(self, cache: list[Any], seats: list[_Seat], tokens: list[list[int]]) -> list[int]:
-        width, length = max(map(len, tokens)), max(1, *(seat.cached for seat in seats))
+    def _predict(self, cache: list[Any], slots: list[_Slot], tokens: list[list[int]]) -> list[int]:
+        width, length = max(map(len, tokens)), max(1, *(slot.cached for slot in slots))
         # Padding comes last, where no real token sees it and the next ones overwrite it.
         ids = np.array([row + [Token.PAD] * (width - len(row)) for row in tokens])
-        places = [(s.slot, s.cached, len(row) - 1) for s, row in zip(seats, tokens, strict=True)]
-        slots, starts, lasts = np.array(places).T.copy()
+        places = [(s.index, s.cached, len(row) - 1) for s, row in zip(slots, tokens, strict=True)]
+        indices, starts, lasts = np.array(places).T.copy()
         positions = starts[:, None] + np.arange(width)
-        past = [table[slots, :, :length] for table in cache]
+        past = [table[indices, :, :length] for table in cache]
         found, *new = self._step(ids, positions, lasts, *past)
         for table, rows in zip(cache, new, strict=True):
-            table[slots[:, None], :, positions] = rows
-        for seat, row in zip(seats, tokens, strict=True):
-            seat.cached += len(row)
+            table[indices[:, None], :, positions] = rows
+        for slot, row in zip(slots, tokens, strict=True):
+            slot.cached += len(row)
         return found.tolist()
 
 
-def _refill(seats: Iterable[_Seat], waiting: Iterator[Episode]) -> Iterator[_Seat]:
-    for seat in seats:
-        if not seat.episode.is_over:
-            yield seat
+def _refill(slots: Iterable[_Slot], waiting: Iterator[Episode]) -> Iterator[_Slot]:
+    for slot in slots:
+        if not slot.episode.is_over:
+            yield slot
         elif episode := next(waiting, None):
-            yield _Seat(episode, seat.slot)
+            yield _Slot(episode, slot.index)

@@ -80,7 +80,7 @@ PROCEDURES = {
 STEPS = frozenset(range(Token.PROPAGATE, Token.JUMP_BACK + 1))
 
 
-class Piece(NamedTuple):
+class Segment(NamedTuple):
     """What a model has in its context at once. It is given the first `prompt` tokens."""
 
     tokens: Sequence[int]
@@ -97,15 +97,15 @@ class Piece(NamedTuple):
         return marks
 
 
-def pieces(trace: Sequence[int], by_step: bool) -> list[Piece]:
+def segments(trace: Sequence[int], by_step: bool) -> list[Segment]:
     """The trace whole, or each step by itself: after the task, and up to the next one's token."""
     if not by_step:
-        return [Piece(trace, 2)]
+        return [Segment(trace, 2)]
     starts = [at for at, token in enumerate(trace) if token in STEPS]
     steps = [
         [*trace[:2], *trace[start : end + 1]] for start, end in pairwise([*starts, len(trace)])
     ]
-    return [Piece(trace[:3], 2), *(Piece(step, 3) for step in steps)]
+    return [Segment(trace[:3], 2), *(Segment(step, 3) for step in steps)]
 
 
 def to_text(tokens: Iterable[int]) -> str:

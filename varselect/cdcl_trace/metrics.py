@@ -7,15 +7,15 @@ from itertools import count
 from operator import eq
 from typing import Any
 
-from varselect.cdcl_trace.answer import checked_answer, start_episode
 from varselect.cdcl_trace.environment import AutoregressiveCDCLEnvironment
 from varselect.cdcl_trace.episode import Episode
 from varselect.cdcl_trace.formulas import random_3sat, seeded
-from varselect.cdcl_trace.language import Token, pieces
+from varselect.cdcl_trace.language import Token, segments
 from varselect.cdcl_trace.scratchpad import CDCLScratchpad
+from varselect.cdcl_trace.solve import checked_answer, start_episode
 from varselect.cdcl_trace.solver import TracedSolver
 from varselect.cnf.formula import Formula
-from varselect.cnf.solver import Solver, Status
+from varselect.cnf.solver import Status, solve
 
 Call = tuple[CDCLScratchpad, list[int]]  # The memory before it, and its trace.
 
@@ -58,7 +58,7 @@ def imitation(environment: AutoregressiveCDCLEnvironment, calls: Sequence[Call])
     ]
     environment.run(episodes)
     pairs = [(e.traces[0], trace) for e, (_, trace) in zip(episodes, calls, strict=True)]
-    longest = [max(len(p.tokens) for p in pieces(t, environment.by_step)) for _, t in calls]
+    longest = [max(len(p.tokens) for p in segments(t, environment.by_step)) for _, t in calls]
     return {
         "token_accuracy": sum(token_accuracy(*pair) for pair in pairs) / len(pairs),
         "exact_match": sum(eq(*pair) for pair in pairs) / len(pairs),
@@ -81,8 +81,7 @@ def end_to_end(
     keys = ("SAT", "UNSAT", "solved_SAT", "solved_UNSAT", "wrong", "tokens")
     rows, reasons = {str(size): dict.fromkeys(keys, 0) for size in sizes}, Counter[str]()
     for (size, formula), episode in zip(drawn, episodes, strict=True):
-        with Solver(formula.each_clause()) as solver:
-            truth = solver.run().status
+        truth = solve(formula.each_clause()).status
         answer, row = checked_answer(formula, episode), rows[str(size)]
         row[truth] += 1
         row[f"solved_{truth}"] += answer.status is truth

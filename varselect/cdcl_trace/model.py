@@ -6,11 +6,11 @@ from typing import Any
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import GPTNeoXConfig, GPTNeoXForCausalLM, PreTrainedTokenizerFast
 
-from varselect.cdcl_trace.decoder import locate_trace_model
+from varselect.cdcl_trace import CHECKPOINT_KIND
 from varselect.cdcl_trace.language import WORDS, Token
-from varselect.files import PathLike
-from varselect.model.checkpoint import load_weights, loading_errors, on_best_device
-from varselect.model.folders import FORMAT_VERSION
+from varselect.checkpoints.folders import FORMAT_VERSION, locate_kind
+from varselect.checkpoints.weights import load_weights, loading_errors
+from varselect.runtime.files import PathLike
 
 # Added to the attention scores of what a token must not see. It is finite in fp16 too.
 UNSEEN = -3e4
@@ -25,15 +25,7 @@ def new_model(backbone: Mapping[str, Any]) -> GPTNeoXForCausalLM:
 
 
 def load_model(model: PathLike) -> GPTNeoXForCausalLM:
-    return load_weights(GPTNeoXForCausalLM, locate_trace_model(model))
-
-
-def load_on_best_device(model: PathLike) -> GPTNeoXForCausalLM:
-    return on_best_device(load_model(model))
-
-
-def sees_one_step(model: GPTNeoXForCausalLM) -> bool:
-    return model.config.trace_context == "step"
+    return load_weights(GPTNeoXForCausalLM, locate_kind(model, *CHECKPOINT_KIND))
 
 
 def build_tokenizer() -> PreTrainedTokenizerFast:

@@ -9,16 +9,16 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from varselect.catalogue import SHIPPED_TRACE
 from varselect.cdcl_trace.environment import AutoregressiveCDCLEnvironment
 from varselect.cdcl_trace.formulas import IN_DISTRIBUTION, OUT_OF_DISTRIBUTION
 from varselect.cdcl_trace.language import PROCEDURES
 from varselect.cdcl_trace.metrics import end_to_end, imitation, reference_calls
 from varselect.errors import InputError
-from varselect.files import PathLike
 from varselect.report.render import Page, write_report
 from varselect.report.tables import Content, Table
-from varselect.runs import claim_folder
+from varselect.runtime.catalogue import SHIPPED_TRACE
+from varselect.runtime.files import PathLike
+from varselect.runtime.runs import claim_folder
 
 log = logging.getLogger(__name__)
 

@@ -33,7 +33,7 @@ class CDCLScratchpad:
         self.decision_levels: list[int] = []  # Where in `assignments` each one starts.
         self.reasons: dict[int, Literals] = {}
         self.conflict: list[int] | None = None
-        self._holders: list[list[Literals]] = [[] for _ in range(NUM_LITERALS)]
+        self._occurrences: list[list[Literals]] = [[] for _ in range(NUM_LITERALS)]
         self._unread: deque[Literals] = deque()
         self._found_reason: Literals = NOTHING
         self._queue_head = self._trail_read = self._variables_read = 0
@@ -91,7 +91,7 @@ class CDCLScratchpad:
         self.clauses.append(clause)
         self._unread.append(clause)
         for literal in clause:
-            self._holders[literal].append(clause)
+            self._occurrences[literal].append(clause)
 
     def write_reasons(self, *clause: int) -> None:
         """Store the reason of the latest assignment."""
@@ -103,7 +103,7 @@ class CDCLScratchpad:
         self.conflict = [*(self.conflict or ()), *literals]
 
     def find_clauses(self, literal: int) -> None:
-        self._unread = deque(self._holders[literal])
+        self._unread = deque(self._occurrences[literal])
 
     def find_reasons(self, literal: int) -> None:
         if literal not in self.reasons:

@@ -57,7 +57,10 @@ class Step(torch.nn.Module):
 
 
 def step_graph(folder: Path) -> bytes:
-    from varselect.model.onnx_export import DYNAMIC, weightless_graph  # Slow to import.
+    from varselect.checkpoints.onnx_graphs import (
+        DYNAMIC,  # Slow to import.
+        weightless_graph,  # Slow to import.
+    )
 
     model = load_model(folder)
     model.set_attn_implementation("eager")

@@ -1,128 +1,106 @@
-"""Each command calls the Python interface and prints its result. Docstrings are the help."""
+"""Each command takes its arguments as keywords, calls the Python interface and prints the result.
+
+Docstrings are the help. Imports inside functions are too heavy for `--help`.
+"""
 
 import logging
 import os
 import sys
-from argparse import Namespace
 from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import varselect
-from varselect import catalogue
 from varselect.cli.results import VERDICTS, Result, answer_lines, for_each_file, solve_files
-from varselect.data.options import LabelOptions
 from varselect.errors import InputError
 from varselect.neurosat.limits import check_size as check_network_size
+from varselect.runtime import catalogue
 
 log = logging.getLogger(__name__)
 
 _NETWORK_TOGETHER, _TRACES_TOGETHER = 32, 1024
-_FIGURES = {
-    "reward": "reward",
-    "accuracy": "accuracy",
-    "solved": "share solved",
-    "exact": "share of exact pieces",
-}
+_FIGURES = {"reward": "reward", "accuracy": "accuracy", "solved": "share solved"}
+_FIGURES["exact"] = "share of exact segments"
 
 
-def quickstart(args: Namespace) -> int:
+def quickstart(out: str, **options: Any) -> None:
     """Generate formulas, label them, train by SFT and DPO, and report."""
-    content = varselect.quickstart(args.out, args.paths, workers=args.workers)
-    _show(_overview(content), Path(args.out, "report"))
-    return 0
+    from varselect.report.tables import overview
+
+    _show(overview(varselect.quickstart(out, **options)), Path(out, "report"))
 
 
-def info(args: Namespace) -> int:
+def info(**inputs: Any) -> int:
     """Count the variables and clauses of DIMACS files."""
 
     def describe(counts: Result) -> str:
         return ", ".join(f"{counts[key]} {key}" for key in ("variables", "clauses", "literals"))
 
-    return for_each_file(args, lambda formulas: [*map(varselect.info, formulas)], describe)
+    return for_each_file(lambda formulas: [*map(varselect.info, formulas)], describe, **inputs)
 
 
-def label(args: Namespace) -> int:
+def label(**options: Any) -> int:
     """Turn formulas into a dataset of states, expert labels and cube scores."""
-    options = {k: v for k, v in vars(args).items() if k in LabelOptions.__dataclass_fields__}
-    manifest = varselect.label(
-        args.paths, args.out, workers=args.workers, scheduler=args.scheduler, **options
-    )
+    manifest = varselect.label(**options)
     for name, split in manifest["splits"].items():
         print(f"{name}: {split['states']} states of {split['formulas']} formulas")
-    if barren := manifest["without_states"]:
-        log.info("%d formulas gave no state; manifest.json lists them.", len(barren))
+    if stateless := manifest["without_states"]:
+        log.info("%d formulas gave no state; manifest.json lists them.", len(stateless))
     return 1 if manifest["failures"] else 0
 
 
-def train(args: Namespace) -> int:
+def train(recipe: str, flags: list[str]) -> None:
     """Run a recipe, as `accelerate launch RECIPE` does."""
-    summary = varselect.train(args.recipe, args.flags)
-    kept = [point for point in summary["validation"] if point["step"] == summary["kept_step"]]
-    figures = " and ".join(
-        f"{words} of {at[key]:.3f}"
-        for at in kept[:1]
-        for key, words in _FIGURES.items()
-        if key in at
-    )
-    reward = f", with a validation {figures}" if kept else ""
+    summary = varselect.train(recipe, flags)
+    kept = {at["step"]: at for at in summary["validation"][::-1]}.get(summary["kept_step"], {})
+    figures = [f"{words} of {kept[key]:.3f}" for key, words in _FIGURES.items() if key in kept]
+    validation = f", with a validation {' and '.join(figures)}" if kept else ""
     if os.environ.get("RANK", "0") == "0":
-        print(f"Kept step {summary['kept_step']} of {summary['steps']}{reward}.")
-    return 0
+        print(f"Kept step {summary['kept_step']} of {summary['steps']}{validation}.")
 
 
-def report(args: Namespace) -> int:
+def report(out: str, **options: Any) -> None:
     """Measure the reward gap of checkpoints beside the heuristics."""
-    chosen = {key: getattr(args, key) for key in ("split", "families", "max_states", "overwrite")}
-    _show(_overview(varselect.make_report(args.models, args.data, args.out, **chosen)), args.out)
-    return 0
+    from varselect.report.tables import overview
+
+    _show(overview(varselect.make_report(out=out, **options)), out)
 
 
-def predict(args: Namespace) -> int:
+def predict(model: str | None, top: int, **inputs: Any) -> int:
     """Name the best variable to split each formula on."""
     # Loaded after the first file is read, so that a bad file is refused at once.
-    selector = cache(lambda: varselect.load_selector(args.model))
+    selector = cache(lambda: varselect.load_selector(model))
+
+    def compute(formulas: list[Any]) -> list[Result]:
+        return [varselect.predict(formula, selector(), top=top)._asdict() for formula in formulas]
 
     def describe(result: Result) -> str:
         if result["variable"] is None:
             return f"nothing to split, since unit propagation shows it {result['status']}"
         return f"split on {result['variable']} (best first: {' '.join(map(str, result['top']))})"
 
-    return for_each_file(
-        args,
-        lambda formulas: [
-            varselect.predict(f, selector(), top=args.top)._asdict() for f in formulas
-        ],
-        describe,
-    )
+    return for_each_file(compute, describe, **inputs)
 
 
-def cube(args: Namespace) -> int:
+def cube(file: str, ignore_header: bool, out: str, **options: Any) -> None:
     """Split a formula into cubes, and write them as iCNF."""
-    formula = _read_beside_output(args, args.out)
-    cubes = varselect.cube(formula, args.model, cubes=args.cubes, workers=args.workers)
-    varselect.write_icnf(formula, cubes, args.out)
+    formula = _read_beside_output(file, ignore_header, out)
+    varselect.write_icnf(formula, cubes := varselect.cube(formula, **options), out)
     log.info("Wrote %d cube%s.", len(cubes), "" if len(cubes) == 1 else "s")
-    return 0
 
 
-def solve(args: Namespace) -> int:
+def solve(file: str, ignore_header: bool, timeout: float | None, **options: Any) -> int:
     """Solve a formula by cube and conquer. Exits 10 if satisfiable, 20 if not, and 0 if unknown."""
-    keys = ("workers", "proof", "journal", "scheduler", "cubes", "whole")
-    answer = varselect.solve(
-        _read_beside_output(args, args.proof),
-        args.model,
-        timeout_s=args.timeout,
-        **{key: getattr(args, key) for key in keys},
-    )
+    formula = _read_beside_output(file, ignore_header, options["proof"])
+    answer = varselect.solve(formula, timeout_s=timeout, **options)
     print(*answer_lines(answer.status, answer.assignment), sep="\n", flush=True)
     return VERDICTS[answer.status][1]
 
 
-def neurosat_solve(args: Namespace) -> int:
+def neurosat_solve(model: str | None, iterations: int, **inputs: Any) -> int:
     """Solve formulas with NeuroSAT. On one file it exits as `solve` does."""
-    solver = cache(lambda: varselect.NeuroSatSolver(args.model))
+    solver = cache(lambda: varselect.NeuroSatSolver(model))
 
     def note(result: Result) -> str:
         if result["core"] is not None:
@@ -131,112 +109,85 @@ def neurosat_solve(args: Namespace) -> int:
             return f"the guess is {result['guess']}, with confidence {result['confidence']:.2f}"
         return f"checked after {result['iterations']} iterations"
 
-    return solve_files(
-        args,
-        lambda formulas: solver().solve(formulas, args.iterations),
-        note,
-        check=check_network_size,
-        together=_NETWORK_TOGETHER,
-    )
+    inputs |= {"check": check_network_size, "together": _NETWORK_TOGETHER}
+    return solve_files(lambda formulas: solver().solve(formulas, iterations), note, **inputs)
 
 
-def trace_solve(args: Namespace) -> int:
+def trace_solve(model: str | None, show_trace: bool, **inputs: Any) -> int:
     """Solve small formulas with the CDCL-trace model. On one file it exits as `solve` does."""
-    from varselect.cdcl_trace.language import check_size  # Too heavy for `--help`.
+    from varselect.cdcl_trace.language import check_size
 
-    solver = cache(lambda: varselect.TraceSolver(args.model))
-    show = partial(print, file=sys.stderr) if args.show_trace else None
-    return solve_files(
-        args,
-        lambda formulas: solver().solve(formulas, show),
-        lambda result: result["reason"] or f"checked after {result['tokens']:,} tokens",
-        check=check_size,
-        together=1 if show else _TRACES_TOGETHER,
-    )
+    def note(result: Result) -> str:
+        return result["reason"] or f"checked after {result['tokens']:,} tokens"
+
+    solver = cache(lambda: varselect.TraceSolver(model))
+    show = partial(print, file=sys.stderr) if show_trace else None
+    inputs |= {"check": check_size, "together": 1 if show else _TRACES_TOGETHER}
+    return solve_files(lambda formulas: solver().solve(formulas, show), note, **inputs)
 
 
-def trace_report(args: Namespace) -> int:
+def trace_report(out: str, **options: Any) -> None:
     """Measure CDCL-trace models on fresh formulas, as their paper does and end to end."""
-    from varselect.cdcl_trace.report import tables  # Too heavy for `--help`.
+    from varselect.cdcl_trace.report import tables
 
-    chosen = {key: getattr(args, key) for key in ("generations", "formulas", "seed")}
-    _show(tables(varselect.make_trace_report(args.out, args.models, **chosen)), args.out)
-    return 0
+    _show(tables(varselect.make_trace_report(out, **options)), out)
 
 
-def neurosat_report(args: Namespace) -> int:
+def neurosat_report(out: str, **options: Any) -> None:
     """Measure NeuroSAT on fresh formulas, as its paper does."""
-    from varselect.neurosat.report_page import tables  # Too heavy for `--help`.
+    from varselect.neurosat.report_page import tables
 
-    keys = ("core_model", "pairs", "size", "iterations", "seed")
-    content = varselect.make_neurosat_report(
-        args.out, args.model, **{key: getattr(args, key) for key in keys}
-    )
-    _show(tables(content), args.out)
-    return 0
+    _show(tables(varselect.make_neurosat_report(out, **options)), out)
 
 
-def push(args: Namespace) -> int:
+def push(**options: Any) -> None:
     """Upload a checkpoint with its model card, or a dataset, to the Hugging Face Hub."""
-    print(varselect.push(args.folder, args.repo_id, public=args.public))
-    return 0
+    print(varselect.push(**options))
 
 
-def merge(args: Namespace) -> int:
+def merge(**options: Any) -> None:
     """Make a whole checkpoint of a LoRA adapter and its base."""
-    varselect.merge(args.adapter, args.base, args.out)
-    return 0
+    varselect.merge(**options)
 
 
-def import_model_pt(args: Namespace) -> int:
+def import_model_pt(**options: Any) -> None:
     """Turn the published selector's model.pt into a checkpoint."""
-    varselect.import_model_pt(args.file, args.out, args.base)
-    return 0
+    varselect.import_model_pt(**options)
 
 
-def export(args: Namespace) -> int:
+def export(checkpoint: str, out: str) -> None:
     """Write a checkpoint as the published selector's model.pt, or as ONNX."""
-    is_onnx = Path(args.out).suffix.lower() == ".onnx"
-    (varselect.export_onnx if is_onnx else varselect.export_model_pt)(args.checkpoint, args.out)
-    return 0
+    is_onnx = Path(out).suffix.lower() == ".onnx"
+    (varselect.export_onnx if is_onnx else varselect.export_model_pt)(checkpoint, out)
 
 
-def list_recipes(args: Namespace) -> int:
+def list_recipes() -> None:
     """Name the recipes, dataset definitions and accelerate configs that come with varselect."""
     for name, path in catalogue.entries().items():
         print(f"{name:34}{catalogue.purpose(path)}")
-    return 0
 
 
-def copy_recipe(args: Namespace) -> int:
+def copy_recipe(name: str, out: str) -> None:
     """Copy one of them to a new file, to edit or to launch."""
-    catalogue.copy(args.name, Path(args.out))
-    return 0
+    catalogue.copy(name, Path(out))
 
 
-def check_recipe(args: Namespace) -> int:
+def check_recipe(recipe: str, flags: list[str]) -> None:
     """List all that is wrong with a recipe, or else its expected steps and memory."""
-    print(varselect.check_recipe(args.recipe, args.flags))
-    return 0
+    print(varselect.check_recipe(recipe, flags))
 
 
-def _read_beside_output(args: Namespace, out: str | None) -> Any:
+def _read_beside_output(file: str, ignore_header: bool, out: str | None) -> Any:
     # Set before NumPy loads: its idle BLAS threads would spin on the cores that cubing needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    formula = varselect.read_dimacs(args.file, ignore_header=args.ignore_header)
-    if "-" not in (args.file, out) and out and Path(out).exists() and Path(out).samefile(args.file):
+    formula = varselect.read_dimacs(file, ignore_header=ignore_header)
+    if "-" not in (file, out) and out and Path(out).exists() and Path(out).samefile(file):
         raise InputError(f"{out}: is the formula itself. Give another file to write.")
     return formula
 
 
 def _show(tables: Sequence[Any], folder: str | Path) -> None:
-    from varselect.report.render import print_tables  # Too heavy for `--help`.
+    from varselect.report.render import print_tables
 
     print_tables(tables)
     log.info("The whole report is in %s.", Path(folder, "report.html"))
-
-
-def _overview(content: Result) -> Sequence[Any]:
-    from varselect.report.tables import overview  # Too heavy for `--help`.
-
-    return overview(content)

@@ -18,6 +18,7 @@ from varselect.neurosat.limits import DEFAULT_ITERATIONS
 log = logging.getLogger("varselect")
 
 FILE_HELP = "DIMACS, plain or compressed; - is standard input"
+REPORT_HELP = "for report.json, report.md and report.html"
 MODEL_HELP = "a checkpoint's folder, a Hub id, a heuristic's name, or shipped"
 
 
@@ -27,12 +28,14 @@ def build_parser() -> argparse.ArgumentParser:
     )
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(
-        run: Callable[[argparse.Namespace], int], name: str = "", group: Any = subparsers
-    ) -> Callable[..., Any]:
+    def command(run: Callable[..., Any], name: str = "", group: Any = subparsers) -> Any:
         sub = group.add_parser(name or run.__name__, help=run.__doc__, description=run.__doc__)
         sub.set_defaults(run=run)
         return sub.add_argument
+
+    def group(name: str, summary: str) -> Any:
+        sub = subparsers.add_parser(name, help=summary)
+        return sub.add_subparsers(required=True, metavar="ACTION")
 
     add = command(commands.quickstart)
     add("paths", nargs="*", metavar="PATH", help="your formulas, in place of generated ones")
@@ -53,7 +56,7 @@ def build_parser() -> argparse.ArgumentParser:
     add = command(commands.report)
     add("models", nargs="*", metavar="MODEL", help=MODEL_HELP)
     add("--data", required=True, metavar="DATA", help="a dataset's folder or Hub id")
-    add("--out", required=True, metavar="DIR", help="for report.json, report.md and report.html")
+    add("--out", required=True, metavar="DIR", help=REPORT_HELP)
     add("--split", choices=["train", "validation", "test", "all"], help="default: test")
     add("--families", nargs="+", default=[], metavar="NAME", help="report on these alone")
     add("--max-states", type=int, metavar="N", help="report on a seeded sample of this size")
@@ -76,32 +79,28 @@ def build_parser() -> argparse.ArgumentParser:
     add("--timeout", type=float, metavar="S", help="give up after this many seconds")
     add("--proof", metavar="OUT", help="write a DRAT proof, if the formula is unsatisfiable")
     add("--journal", metavar="FILE", help="record progress here (default: in the user's cache)")
-    add(
-        "--no-whole", dest="whole", action="store_false", help="keep no worker on the whole formula"
-    )
+    add("--no-whole", dest="whole", action="store_false", help="give every worker to the cubes")
 
-    neurosat = subparsers.add_parser("neurosat", help="Solve with NeuroSAT, or report on it.")
-    actions = neurosat.add_subparsers(required=True, metavar="ACTION")
+    actions = group("neurosat", "Solve with NeuroSAT, or report on it.")
     add = command(commands.neurosat_solve, "solve", actions)
     _add_files(add)
     _add_network(add)
     add = command(commands.neurosat_report, "report", actions)
-    add("--out", required=True, metavar="DIR", help="for report.json, report.md and report.html")
+    add("--out", required=True, metavar="DIR", help=REPORT_HELP)
     _add_network(add)
     add("--core-model", metavar="MODEL", help="a NeuroUNSAT (default: the shipped one)")
     add("--pairs", type=int, default=1000, metavar="N", help="of the main table (default: 1000)")
     add("--size", type=int, default=40, metavar="N", help="its variables (default: 40)")
     add("--seed", type=int, default=0, metavar="N")
 
-    trace = subparsers.add_parser("trace", help="Solve with the CDCL-trace model, or report on it.")
-    actions = trace.add_subparsers(required=True, metavar="ACTION")
+    actions = group("trace", "Solve with the CDCL-trace model, or report on it.")
     add = command(commands.trace_solve, "solve", actions)
     _add_files(add)
     add("--model", help="a CDCL-trace checkpoint's folder or Hub id (default: the shipped one)")
     add("--show-trace", action="store_true", help="print each step to standard error as it ends")
     add = command(commands.trace_report, "report", actions)
     add("models", nargs="*", metavar="MODEL", help="folders or Hub ids (default: shipped-trace)")
-    add("--out", required=True, metavar="DIR", help="for report.json, report.md and report.html")
+    add("--out", required=True, metavar="DIR", help=REPORT_HELP)
     add("--generations", type=int, default=512, metavar="N", help="in each cell (default: 512)")
     add("--formulas", type=int, default=20, metavar="N", help="to solve of each size (default: 20)")
     add("--seed", type=int, default=0, metavar="N")
@@ -117,22 +116,15 @@ def build_parser() -> argparse.ArgumentParser:
     add("--out", required=True, metavar="DIR")
 
     add = command(commands.import_model_pt, "import")
-    add("file", metavar="MODEL_PT")
+    add("path", metavar="MODEL_PT")
     add("--base", default="Qwen/Qwen3-4B", help="its shape and tokenizer (default: %(default)s)")
     add("--out", required=True, metavar="DIR")
 
     add = command(commands.export)
     add("checkpoint", metavar="CHECKPOINT")
-    add(
-        "-o",
-        "--out",
-        required=True,
-        metavar="FILE",
-        help="ONNX if it ends in .onnx, else a model.pt",
-    )
+    add("-o", "--out", required=True, metavar="FILE", help="ONNX if named .onnx, else a model.pt")
 
-    recipes = subparsers.add_parser("recipes", help="List, copy or check recipes and configs.")
-    actions = recipes.add_subparsers(required=True, metavar="ACTION")
+    actions = group("recipes", "List, copy or check recipes and configs.")
     command(commands.list_recipes, "list", actions)
     add = command(commands.copy_recipe, "copy", actions)
     add("name", metavar="NAME", help="as `varselect recipes list` gives it")
@@ -173,7 +165,7 @@ def _add_network(add: Callable[..., Any]) -> None:
 
 def _add_files(add: Callable[..., Any]) -> None:
     add("files", nargs="+", metavar="FILE", help=FILE_HELP)
-    add("--json", action="store_true", help="print one JSON line per file")
+    add("--json", dest="as_json", action="store_true", help="print one JSON line per file")
     _add_ignore_header(add)
 
 
@@ -206,13 +198,13 @@ def _skip_last_collection() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = build_parser().parse_args(argv)
+    arguments = vars(build_parser().parse_args(argv))
     atexit.register(_skip_last_collection)
     handler = logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
     try:
-        return args.run(args)
+        return arguments.pop("run")(**arguments) or 0
     except InputError as error:
         log.error("%s", error)
     except BrokenPipeError:
@@ -228,9 +220,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         else:
             raise
     except KeyboardInterrupt:
-        log.error(
-            "Interrupted. The same command resumes a labelling, training or long solving run."
-        )
+        log.error("Interrupted. The same command resumes labelling, training or a long solve.")
         return 130
     finally:
         log.removeHandler(handler)

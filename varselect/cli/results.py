@@ -2,7 +2,6 @@
 
 import json
 import logging
-from argparse import Namespace
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -24,12 +23,7 @@ def answer_lines(status: str, assignment: list[int] | None) -> Iterator[str]:
         yield " ".join(["v", *map(str, values[start : start + _VALUES_PER_LINE])])
 
 
-def solve_files(
-    args: Namespace,
-    solve: Callable[[list[Any]], Sequence[Any]],
-    note: Callable[[Result], str],
-    **how: Any,
-) -> int:
+def solve_files(solve: Callable[..., Any], note: Callable[[Result], str], **how: Any) -> int:
     """`for_each_file` for solvers. On one file the exit code is the verdict's."""
     statuses: list[str] = []
 
@@ -41,35 +35,37 @@ def solve_files(
     def describe(result: Result) -> str:
         return "\n".join([note(result), *answer_lines(result["status"], result["assignment"])])
 
-    failed = for_each_file(args, compute, describe, prefix="c ", **how)
-    return failed or (VERDICTS[statuses[0]][1] if len(args.files) == 1 else 0)
+    failed = for_each_file(compute, describe, prefix="c ", **how)
+    return failed or (VERDICTS[statuses[0]][1] if len(how["files"]) == 1 else 0)
 
 
 def for_each_file(
-    args: Namespace,
     compute: Callable[[list[Any]], Sequence[Result]],
     describe: Callable[[Result], str],
+    files: Sequence[str],
+    as_json: bool,
+    ignore_header: bool,
     prefix: str = "",
     check: Callable[[Any], object] = bool,
     together: int = 1,
 ) -> int:
     """Compute up to `together` files at a time. One that is refused does not stop the rest."""
     exit_code = 0
-    for first in range(0, len(args.files), together):
-        files = args.files[first : first + together]
-        read = [_read(file, args.ignore_header, check) for file in files]
+    for first in range(0, len(files), together):
+        batch = files[first : first + together]
+        read = [_read(file, ignore_header, check) for file in batch]
         formulas = [formula for formula in read if not isinstance(formula, str)]
         results = iter(compute(formulas) if formulas else ())
-        for file, found in zip(files, read, strict=True):
+        for file, found in zip(batch, read, strict=True):
             if isinstance(found, str):
                 exit_code = 1
                 log.error("%s", found)
-                if args.json and len(args.files) > 1:  # Keeps the lines in step with the files.
+                if as_json and len(files) > 1:  # Keeps the lines in step with the files.
                     print(json.dumps({"file": file, "error": found}), flush=True)
                 continue
             result = next(results)
             text = f"{prefix}{' '.join(file.splitlines())}: {describe(result)}"
-            print(json.dumps({"file": file, **result}) if args.json else text, flush=True)
+            print(json.dumps({"file": file, **result}) if as_json else text, flush=True)
     return exit_code
 
 

@@ -23,14 +23,14 @@ def canonical_id(formula: Formula) -> str:
     by_code = np.argsort(codes, kind="stable")
     clause_ends = np.searchsorted(clauses, np.arange(formula.num_clauses + 1))
     code_ends = np.searchsorted(codes[by_code], np.arange(2 * formula.num_variables + 1))
-    holders, negations = clauses[by_code], np.arange(2 * formula.num_variables) ^ 1
+    occurrences, negations = clauses[by_code], np.arange(2 * formula.num_variables) ^ 1
 
     def clause_colours() -> NDArray[np.uint64]:
         return scramble(segment_sums(colours[codes], clause_ends) + np.uint64(1))
 
     colours, kinds = np.ones(len(negations), dtype=np.uint64), 1
     for _ in range(min(max(LITERAL_VISITS // (1 + len(codes)), MIN_ROUNDS), MAX_ROUNDS)):
-        received = segment_sums(clause_colours()[holders], code_ends)
+        received = segment_sums(clause_colours()[occurrences], code_ends)
         colours = scramble(colours + scramble(received + scramble(colours[negations])))
         _, firsts, sizes = np.unique(colours, return_index=True, return_counts=True)
         if len(sizes) == len(colours):

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from varselect.cnf.formula import MAX_VARIABLE, Formula
 from varselect.cnf.numbers import count_lines, parse_integers
 from varselect.errors import InputError
-from varselect.files import open_text
+from varselect.runtime.files import open_text
 
 MAX_BYTES, MAX_CLAUSES, MAX_LITERALS = 64 << 30, 2_000_000_000, 4_000_000_000
 # Of a line that holds more than numbers and spaces, or of one number.
@@ -97,11 +97,9 @@ def _blocks(text: TextIO, refuse: Callable[[str], object]) -> Iterator[str]:
 class _Parser:
     def __init__(self, name: str) -> None:
         self.name = name
-        self.line = 1
-        self.last_literal_line = 1
-        self.header_line = 0
+        self.line = self.last_literal_line = 1
+        self.header_line = self.end_mark_line = 0
         self.declared_clauses: int | None = None
-        self.end_mark_line = 0
         # Arrays grow in place; joining the blocks at the end would double the peak memory.
         self.literals = array("i")
         self.offsets = array("q", [0])
@@ -160,10 +158,9 @@ class _Parser:
         lines = count_lines(text)
         if self.end_mark_line:
             if late := re.search(r"[1-9]", text):
-                cause = (
-                    f'a clause follows the "%" that ends the formula on line {self.end_mark_line}'
-                )
-                self._refuse_at(text, late.start(), f'{cause}. Comments start with "c"')
+                mark = f'the "%" that ends the formula on line {self.end_mark_line}'
+                cause = f'a clause follows {mark}. Comments start with "c"'
+                self._refuse_at(text, late.start(), cause)
         elif len(numbers):
             self._store(text, numbers)
             self.last_literal_line = self.line + lines - text.count("\n", len(text.rstrip()))

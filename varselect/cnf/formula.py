@@ -141,3 +141,17 @@ def scramble(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
         words = words * np.uint64(0x9E3779B97F4A7C15)
         words ^= words >> np.uint64(29)
     return words
+
+
+def info(formula: Formula) -> dict[str, int]:
+    """Count the variables that occur, and the clauses and literals as written."""
+    lengths = formula.lengths
+    return {
+        "variables": formula.num_variables,
+        "clauses": formula.num_clauses,
+        "literals": len(formula.literals),
+        "max_variable": int(formula.variables.max(initial=0)),
+        "longest_clause": int(lengths.max(initial=0)),
+        "unit_clauses": int((lengths == 1).sum()),
+        "empty_clauses": int((lengths == 0).sum()),
+    }

@@ -14,9 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from varselect.cnf.formula import Formula
-from varselect.native import kernel
+from varselect.runtime.native import kernel
 
-Indices = NDArray[np.uint32]
+type Indices = NDArray[np.uint32]
+type Flags = NDArray[np.bool_]
+type Int32s = NDArray[np.int32]
+type Int64s = NDArray[np.int64]
 
 NO_CLAUSE = -1
 REFUTED = -1
@@ -27,29 +30,29 @@ EMPTY = signed(0)
 
 
 class ClauseIndex(NamedTuple):
-    """Clauses as codes. The clauses with code l are `holders[starts[l]:starts[l + 1]]`."""
+    """Clauses as codes. The clauses with code l are `occurrences[starts[l]:starts[l + 1]]`."""
 
     codes: Indices
     offsets: Indices
     starts: Indices
-    holders: Indices
+    occurrences: Indices
 
 
 class Trail(NamedTuple):
     """A partial assignment: the true codes in order, and what follows from them."""
 
     codes: Indices
-    is_true: NDArray[np.bool_]
-    false_count: NDArray[np.int32]
-    reason: NDArray[np.int32]
+    is_true: Flags
+    false_count: Int32s
+    reason: Int32s
 
 
-def index_clauses(formula: Formula, with_holders: bool = True) -> ClauseIndex:
-    """On a large formula the holders take most of the time, and only propagation needs them."""
+def index_clauses(formula: Formula, with_occurrences: bool = True) -> ClauseIndex:
+    """On a large formula the occurrences take most of the time, and only propagation needs them."""
     codes = np.empty(len(formula.literals), dtype=np.uint32)
-    holders = np.empty(len(codes) * with_holders, dtype=np.uint32)
+    occurrences = np.empty(len(codes) * with_occurrences, dtype=np.uint32)
     starts = np.zeros(2 * formula.num_variables + 1, dtype=np.uint32)
-    index = ClauseIndex(codes, formula.offsets.astype(np.uint32), starts, holders)
+    index = ClauseIndex(codes, formula.offsets.astype(np.uint32), starts, occurrences)
     _fill_index(np.ascontiguousarray(formula.literals), formula.positions, index)
     return index
 
@@ -106,14 +109,14 @@ class Propagator:
         state = Formula(literals, offsets)
         return state.knowing(formula.variables[rest.places > 0], rest.positions[:end].copy())
 
-    def glance(self, cube: Sequence[int], variables: Sequence[int]) -> tuple[int, list[int]] | None:
-        """How many variables the cube settles, and which of `variables` not. None if it is refuted.
+    def free_after(self, cube: Sequence[int], among: Sequence[int]) -> tuple[int, list[int]] | None:
+        """How many variables the cube assigns, and which of `among` stay free. None if refuted.
 
         On a large formula this takes a small part of the time of `state`.
         """
         if (trail := self._propagate(cube)) is None:
             return None
-        codes = self._codes(variables)
+        codes = self._codes(among)
         is_free = ~(trail.is_true[codes] | trail.is_true[codes ^ 1])
         free = self._formula.variables[codes[is_free] >> 1]
         return int(np.count_nonzero(trail.is_true)), free.tolist()
@@ -128,23 +131,21 @@ class Propagator:
     def _codes(self, cube: Sequence[int]) -> Indices:
         """The codes of the cube's literals, leaving out those whose variable does not occur."""
         variables, literals = self._formula.variables, np.array(cube, dtype=np.int32)
-        first, last = (
-            np.searchsorted(variables, abs(literals), side) for side in ("left", "right")
-        )
+        first, last = (variables.searchsorted(abs(literals), side) for side in ("left", "right"))
         return (2 * first + (literals < 0))[first < last].astype(np.uint32)
 
 
 class _Rest(NamedTuple):
-    literals: NDArray[np.int32]
-    positions: NDArray[np.int32]
-    offsets: NDArray[np.int64]
-    places: NDArray[np.int32]  # For each old variable, its new position + 1, or 0 if it is gone.
+    literals: Int32s
+    positions: Int32s
+    offsets: Int64s
+    places: Int32s  # For each old variable, its new position + 1, or 0 if it is gone.
 
 
 @kernel
 def assume(index: ClauseIndex, trail: Trail, size: int, code: int) -> tuple[int, int]:
     """Make the free literal `code` true and propagate. Return the size and the failed clause."""
-    codes, offsets, starts, holders = index
+    codes, offsets, starts, occurrences = index
     order, is_true, false_count, reason = trail
     head, conflict = size, NO_CLAUSE
     order[size], is_true[code], reason[code >> 1] = code, True, NO_CLAUSE
@@ -153,7 +154,7 @@ def assume(index: ClauseIndex, trail: Trail, size: int, code: int) -> tuple[int,
         falsified = order[head] ^ 1
         head += 1
         for slot in range(starts[falsified], starts[falsified + 1]):
-            clause = signed(holders[slot])
+            clause = signed(occurrences[slot])
             # Counting goes on after a conflict, so that `undo` can treat all literals alike.
             false_count[clause] += 1
             start, end = signed(offsets[clause]), signed(offsets[clause + 1])
@@ -173,12 +174,12 @@ def assume(index: ClauseIndex, trail: Trail, size: int, code: int) -> tuple[int,
 @kernel
 def undo(index: ClauseIndex, trail: Trail, size: int, new_size: int) -> None:
     """Take back the trail's literals from `new_size` on."""
-    starts, holders, false_count = index.starts, index.holders, trail.false_count
+    starts, occurrences, false_count = index.starts, index.occurrences, trail.false_count
     for position in range(new_size, size):
         code = trail.codes[position]
         trail.is_true[code] = False
         for slot in range(starts[code ^ 1], starts[(code ^ 1) + 1]):
-            false_count[holders[slot]] -= 1
+            false_count[occurrences[slot]] -= 1
 
 
 @kernel
@@ -194,13 +195,11 @@ def _assume_all(index: ClauseIndex, trail: Trail, size: int, units: Indices) -> 
 
 
 @kernel
-def _fill_index(
-    literals: NDArray[np.int32], positions: NDArray[np.int32], index: ClauseIndex
-) -> None:
-    codes, offsets, starts, holders = index
+def _fill_index(literals: Int32s, positions: Int32s, index: ClauseIndex) -> None:
+    codes, offsets, starts, occurrences = index
     for at in range(len(codes)):
         codes[at] = 2 * positions[at] + (literals[at] < 0)
-    if not len(holders):
+    if not len(occurrences):
         return
     for code in codes:
         starts[code] += 1
@@ -209,13 +208,11 @@ def _fill_index(
     for clause in range(len(offsets) - 2, -1, -1):
         for at in range(offsets[clause], offsets[clause + 1]):
             starts[codes[at]] -= 1
-            holders[starts[codes[at]]] = clause
+            occurrences[starts[codes[at]]] = clause
 
 
 @kernel
-def _copy_open_clauses(
-    index: ClauseIndex, is_true: NDArray[np.bool_], variables: NDArray[np.int32], rest: _Rest
-) -> int:
+def _copy_open_clauses(index: ClauseIndex, is_true: Flags, variables: Int32s, rest: _Rest) -> int:
     """Fill `rest` with what is free in the clauses that are not satisfied; return their number."""
     codes, offsets = index.codes, index.offsets
     literals, positions, new_offsets, places = rest
@@ -246,9 +243,9 @@ def _copy_open_clauses(
 @kernel
 def _mark_redundant(
     index: ClauseIndex,
-    keep_clause: NDArray[np.bool_],
-    keep_literal: NDArray[np.bool_],
-    last_clause: NDArray[np.int64],
+    keep_clause: Flags,
+    keep_literal: Flags,
+    last_clause: Int64s,
 ) -> int:
     """Unmark the tautologies and the repeated literals, and count them."""
     count = 0

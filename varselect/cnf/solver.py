@@ -92,9 +92,11 @@ def _has_write_error(trace: object) -> bool:
     return bool(ctypes.CDLL(None).ferror(ctypes.c_void_p(stream)))
 
 
-def solve(clauses: Clauses, conflict_budget: int, timeout_s: float | None = None) -> Work:
+def solve(
+    clauses: Clauses, conflict_budget: int | None = None, timeout_s: float | None = None
+) -> Work:
     with Solver(clauses) as solver:
-        if timeout_s is None:
+        if timeout_s is None or conflict_budget is None:
             return solver.run(conflict_budget)
         deadline = time.perf_counter() + timeout_s
         work = Work(Status.UNKNOWN, 0, 0, 0)

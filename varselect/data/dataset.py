@@ -18,21 +18,24 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from filelock import FileLock
 
-from varselect import hub
+from varselect.checkpoints import hub
 from varselect.cnf.formula import Formula
 from varselect.cnf.solver import Status
 from varselect.data.format import FORMAT_VERSION, MANIFEST_FILE, SCHEMA
 from varselect.data.options import LabelOptions
+from varselect.data.rewards import Outcome, Reward
 from varselect.data.scores import cube_score, measure_split
-from varselect.errors import InputError
-from varselect.files import PathLike, content_digest, read_json, remove_scratch, replacing
-from varselect.runs import RUN_FILE
-from varselect.settings import build
-from varselect.workers import count_workers, open_pool
+from varselect.errors import InputError, check_format
+from varselect.runtime.files import PathLike, content_digest, read_json, remove_scratch, replacing
+from varselect.runtime.runs import RUN_FILE
+from varselect.runtime.settings import build
+from varselect.runtime.workers import count_workers, open_pool
 
 BATCH_STATES, BATCH_LITERALS = 256, 4_000_000
 # About two seconds of solving: less than that is done before a pool of workers has started.
 POOL_WORTHY_CONFLICTS = 300_000
+
+Counts = tuple[int, int]  # The conflicts of a split's two branches.
 
 
 @dataclass(frozen=True)
@@ -45,16 +48,11 @@ class Dataset:
         """Open a dataset by its folder or Hub id."""
         folder = hub.fetch(path, "dataset", hub.DATASET_FILES)
         if not (folder / MANIFEST_FILE).is_file():
-            cause = (
-                "holds no finished dataset" if (folder / RUN_FILE).exists() else "no such dataset"
-            )
+            is_begun = (folder / RUN_FILE).exists()
+            cause = "holds no finished dataset" if is_begun else "no such dataset"
             raise InputError(f'{path}: {cause}. Run "varselect label PATH --out {path}".')
         manifest = read_json(folder / MANIFEST_FILE)
-        if manifest.get("format_version") != FORMAT_VERSION:
-            raise InputError(
-                f"{folder}: dataset format {manifest.get('format_version')}, but this release "
-                f"reads format {FORMAT_VERSION}. Upgrade varselect."
-            )
+        check_format(folder, "dataset", manifest.get("format_version"), FORMAT_VERSION)
         return cls(folder, manifest)
 
     @property
@@ -110,15 +108,15 @@ def cell(table: pa.Table, column: str, index: int) -> np.ndarray:
 
 
 class States:
-    """Labelled states. Their formulas stay on disk, and the small columns are in `facts`."""
+    """Labelled states. Their formulas stay on disk, and the small columns are in `metadata`."""
 
     def __init__(self, rows: datasets.Dataset, options: LabelOptions, digest: str) -> None:
         self.rows, self.options, self.digest = rows, options, digest
         self._table = rows.data.table
         small = ["source", "family", "formula_id", "depth", "status", "conflicts"]
         small += ["expert_variable", "candidates", "num_drawn", "scores", "out_of_budget"]
-        self.facts: pd.DataFrame = self._table.select(small).to_pandas()
-        self._counts: dict[tuple[int, int], tuple[int, int]] = {}
+        self.metadata: pd.DataFrame = self._table.select(small).to_pandas()
+        self._counts: dict[tuple[int, int], Counts] = {}
         self._start_pool: Callable[[], Executor] | None = None
         self._conflicts_due = 0
 
@@ -138,14 +136,12 @@ class States:
             yield [self.formula(index) for index in indices[start : start + size]]
 
     def score_picks(self, indices: Sequence[int], picks: Sequence[int]) -> list[float]:
-        conflicts = self.facts["conflicts"].to_numpy()[list(indices)].tolist()
+        conflicts = self.metadata["conflicts"].to_numpy()[list(indices)].tolist()
         return list(map(cube_score, conflicts, self.branch_conflicts(indices, picks)))
 
-    def branch_conflicts(
-        self, indices: Sequence[int], picks: Sequence[int]
-    ) -> list[tuple[int, int]]:
+    def branch_conflicts(self, indices: Sequence[int], picks: Sequence[int]) -> list[Counts]:
         """The counts of each state's pick. Those that are not stored are measured, once."""
-        candidates, jobs = self.facts["candidates"].array, list(zip(indices, picks, strict=True))
+        candidates, jobs = self.metadata["candidates"].array, list(zip(indices, picks, strict=True))
         missing = []
         for index, variable in dict.fromkeys(job for job in jobs if job not in self._counts):
             if at := np.flatnonzero(candidates[index] == variable).tolist():
@@ -157,15 +153,23 @@ class States:
             self._measure(missing[start : start + size])
         return [self._counts[job] for job in jobs]
 
-    def stored_branch_conflicts(self, index: int) -> list[tuple[int, int]]:
+    def stored_branch_conflicts(self, index: int) -> list[Counts]:
         """The counts of each of a state's candidates."""
         return [*map(tuple, self._table["branch_conflicts"][index].as_py())]
+
+    def rewards(
+        self, index: int, picks: Sequence[int], counts: Sequence[Counts], reward: Reward
+    ) -> np.ndarray:
+        """The reward of each pick in one state, given its branches' conflicts."""
+        state, conflicts = self.formula(index), int(self.metadata["conflicts"].iat[index])
+        outcomes = map(Outcome, repeat(state), picks, repeat(conflicts), counts)
+        return np.array([*map(reward, outcomes)], dtype=np.float64)
 
     def _measure(self, jobs: Sequence[tuple[int, int]]) -> None:
         indices, variables = zip(*jobs, strict=True)
         calls = (map(self.formula, indices), variables, repeat(self.options))
         with self.keeping_workers() as start_pool:
-            self._conflicts_due += int(self.facts["conflicts"].to_numpy()[list(indices)].sum())
+            self._conflicts_due += int(self.metadata["conflicts"].to_numpy()[list(indices)].sum())
             is_worthy = self._conflicts_due >= POOL_WORTHY_CONFLICTS
             each = partial(start_pool().map, chunksize=2) if is_worthy else map
             self._counts.update(zip(jobs, each(measure_split, *calls), strict=True))
@@ -186,13 +190,13 @@ class States:
                 self._start_pool, self._conflicts_due = None, 0
 
 
-def decisive(facts: pd.DataFrame) -> pd.DataFrame:
+def prefer_unsat(metadata: pd.DataFrame) -> pd.DataFrame:
     """The unsatisfiable states, if there are any: elsewhere a score is mostly luck."""
-    is_unsat = facts["status"] == Status.UNSAT
-    return facts[is_unsat] if is_unsat.any() else facts
+    is_unsat = metadata["status"] == Status.UNSAT
+    return metadata[is_unsat] if is_unsat.any() else metadata
 
 
-def mean_drawn_score(facts: pd.DataFrame) -> pd.Series:
+def mean_drawn_score(metadata: pd.DataFrame) -> pd.Series:
     """What a random pick earns in each state: the mark that the reward gap is measured from."""
-    pairs = zip(facts["scores"], facts["num_drawn"], strict=True)
-    return pd.Series([scores[:drawn].mean() for scores, drawn in pairs], facts.index)
+    pairs = zip(metadata["scores"], metadata["num_drawn"], strict=True)
+    return pd.Series([scores[:drawn].mean() for scores, drawn in pairs], metadata.index)

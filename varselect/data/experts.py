@@ -8,8 +8,9 @@ import numpy as np
 from varselect.cnf.formula import Formula
 from varselect.cnf.solver import proof_prefix
 from varselect.data.minizinc import ANNOTATIONS, first_decision
-from varselect.heuristics.selectors import HEURISTICS, Heuristic, Selector, occurrences
+from varselect.heuristics.selectors import HEURISTICS, Heuristic, occurrences
 from varselect.heuristics.weights import Floats
+from varselect.selector.protocol import Selector
 
 PROOF_PREFIX_CONFLICTS = 500
 

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import yaml
 
 from varselect.data.options import LabelOptions
-from varselect.files import content_digest, read_json, replacing, write_json, write_text
+from varselect.runtime.files import content_digest, read_json, replacing, write_json, write_text
 
 FORMAT_VERSION = 1
 MANIFEST_FILE = "manifest.json"
@@ -21,29 +21,14 @@ ROW_GROUP_BYTES = 32 << 20
 
 _CANONICAL_ID = b"canonical_id"
 _INTEGERS = pa.list_(pa.int32())
-_BRANCH_COUNTS = pa.list_(pa.list_(pa.int64()))
+COUNTS = ("conflicts", "decisions", "propagations")
 SCHEMA = pa.schema(
-    {
-        "source": pa.string(),
-        "family": pa.string(),
-        "formula_id": pa.string(),
-        "cube": _INTEGERS,
-        "depth": pa.int32(),
-        "literals": _INTEGERS,
-        "clause_lengths": _INTEGERS,
-        "status": pa.string(),
-        "conflicts": pa.int64(),
-        "decisions": pa.int64(),
-        "propagations": pa.int64(),
-        "expert_variable": pa.int32(),
-        "candidates": _INTEGERS,
-        "num_drawn": pa.int32(),
-        "scores": pa.list_(pa.float64()),
-        "out_of_budget": pa.list_(pa.bool_()),
-        "branch_conflicts": _BRANCH_COUNTS,
-        "branch_decisions": _BRANCH_COUNTS,
-        "branch_propagations": _BRANCH_COUNTS,
-    }
+    dict.fromkeys(("source", "family", "formula_id"), pa.string())
+    | {"cube": _INTEGERS, "depth": pa.int32(), "literals": _INTEGERS, "clause_lengths": _INTEGERS}
+    | {"status": pa.string(), **dict.fromkeys(COUNTS, pa.int64())}
+    | {"expert_variable": pa.int32(), "candidates": _INTEGERS, "num_drawn": pa.int32()}
+    | {"scores": pa.list_(pa.float64()), "out_of_budget": pa.list_(pa.bool_())}
+    | {f"branch_{count}": pa.list_(pa.list_(pa.int64())) for count in COUNTS}
 )
 
 

@@ -16,6 +16,7 @@ from typing import Any
 import pyarrow.parquet as pq
 from tqdm import tqdm
 
+from varselect.checkpoints.folders import weights_digest
 from varselect.data import format as stored
 from varselect.data.experts import EXPERTS
 from varselect.data.minizinc import find_program
@@ -23,12 +24,11 @@ from varselect.data.options import LabelOptions
 from varselect.data.rows import label_state, plan_source
 from varselect.data.sources import Definition, Source, file_sources, is_definition, with_labels
 from varselect.errors import InputError, unknown_name
-from varselect.files import PathLike, read_json
-from varselect.model.folders import weights_digest
-from varselect.runs import WAY_OUT, claim_folder
-from varselect.selectors import load_selector
-from varselect.settings import build
-from varselect.workers import count_workers, open_pool
+from varselect.runtime.files import PathLike, read_json
+from varselect.runtime.runs import WAY_OUT, claim_folder
+from varselect.runtime.settings import build
+from varselect.runtime.workers import count_workers, open_pool
+from varselect.selector.loading import load_selector
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ def label(
     distinct = {source.key(): source for source in sources}
     parts = {source: folder / ".parts" / f"{key}.parquet" for key, source in distinct.items()}
     digest = hashlib.sha256("".join(sorted(distinct)).encode()).hexdigest()
-    settings = dataclasses.asdict(options) | {"models_weights": _weights_of_advisers(options)}
+    settings = dataclasses.asdict(options) | {"models_weights": _weights_digests(options)}
 
     with claim_folder(folder, settings):
         finished = set(folder.glob(".parts/*.parquet"))
@@ -80,16 +80,15 @@ def label(
                 raise InputError(*failures.values())
             raise InputError(
                 f"no state to label: of {len(sources)} formulas, {len(failures)} were refused and "
-                "the rest are satisfiable or settled by unit propagation."
+                "the rest are satisfiable or solved by unit propagation."
             )
         notes = {
             "sources_digest": digest,
             "without_states": [source.name for source, has in has_rows.items() if not has],
             "failures": sorted(source.name for source in failures),
         }
-        manifest = stored.assemble(
-            folder, [parts[s] for s in has_rows if has_rows[s]], options, notes
-        )
+        filled = [parts[source] for source, has in has_rows.items() if has]
+        manifest = stored.assemble(folder, filled, options, notes)
         # With the parts kept, a rerun after mending a bad file labels that file alone.
         if not failures:
             shutil.rmtree(folder / ".parts")
@@ -123,7 +122,7 @@ def _gather(paths: list[Path], given: Mapping[str, Any]) -> tuple[list[Source], 
     return sources, options
 
 
-def _weights_of_advisers(options: LabelOptions) -> list[str] | None:
+def _weights_digests(options: LabelOptions) -> list[str] | None:
     """A checkpoint that was trained again gives other rows under the same name."""
     models = map(load_selector, filter(None, [*options.add_picks_of, options.guide]))
     return [weights_digest(model.folder) for model in models if hasattr(model, "folder")] or None
@@ -166,9 +165,8 @@ def _label_missing(
 
 def _label_source(source: Source, part: Path, options: LabelOptions, pool: Executor) -> None:
     formula = source.load(options) if source.path else None  # A cluster may not see the file.
-    formula_id, canonical_id, states, picks = pool.submit(
-        plan_source, source, options, formula
-    ).result()
+    planned = pool.submit(plan_source, source, options, formula)
+    formula_id, canonical_id, states, picks = planned.result()
     origin = {"source": source.name, "family": source.family, "formula_id": formula_id}
     jobs = [pool.submit(label_state, *pair, options) for pair in zip(states, picks, strict=True)]
     stored.write_part(part, [origin | job.result() for job in jobs], canonical_id)

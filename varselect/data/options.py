@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from varselect.errors import InputError
+from varselect.errors import InputError, check_at_least
 
 # A branch often costs more than its state, and a score from a stopped solver says little.
 BRANCH_BUDGET_FACTOR = 5
@@ -37,9 +37,8 @@ class LabelOptions:
 
     def __post_init__(self) -> None:
         for name, option in self.__dataclass_fields__.items():
-            value, least = getattr(self, name), option.metadata["least"]
-            if least is not None and value is not None and not value >= least:
-                raise InputError(f"{name} is {value}. Use {least} or more.")
+            if (least := option.metadata["least"]) is not None:
+                check_at_least(least, **{name: getattr(self, name)})
         if self.validation_share + self.test_share > 1:
             raise InputError("validation_share and test_share add up to more than 1.")
         if (self.subtree_depth or 0) > MAX_SUBTREE_DEPTH:

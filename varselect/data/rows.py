@@ -9,13 +9,14 @@ from varselect.cnf.formula import Formula
 from varselect.cnf.propagation import simplify
 from varselect.data.experts import EXPERTS
 from varselect.data.options import LabelOptions
-from varselect.data.scores import Meter
+from varselect.data.scores import WorkCounter
 from varselect.data.sources import Source
 from varselect.data.states import State, find_states
 from varselect.errors import InputError
 from varselect.heuristics.quick_features import quick_shortlist
-from varselect.heuristics.selectors import HEURISTICS, pick
-from varselect.selectors import load_once
+from varselect.heuristics.selectors import HEURISTICS
+from varselect.selector.loading import load_once
+from varselect.selector.protocol import pick, top_k
 
 SHORTLIST_SIZE = 40
 
@@ -41,32 +42,30 @@ def plan_source(source: Source, options: LabelOptions, formula: Formula | None =
 def _states_of_labels(source: Source, formula: Formula, options: LabelOptions) -> list[State]:
     states = []
     for label in source.labels:
-        if strangers := np.setdiff1d(np.abs(label.cube), formula.variables).tolist():
-            raise InputError(f"{label.place}: {source.name} has no variable {strangers[0]}.")
+        if absent := np.setdiff1d(np.abs(label.cube), formula.variables).tolist():
+            raise InputError(f"{label.place}: {source.name} has no variable {absent[0]}.")
         state = simplify(formula, label.cube)
         if label.variable not in state.variables:
             raise InputError(
                 f"{label.place}: variable {label.variable} is not free in {source.name}: it is "
-                "absent, or settled by the cube and unit propagation."
+                "absent, or assigned by the cube and unit propagation."
             )
-        states.append(State(label.cube, state, Meter(state, options).whole()))
+        states.append(State(label.cube, state, WorkCounter(state, options).whole()))
     return states
 
 
 def label_state(state: State, expert_variable: int, options: LabelOptions) -> dict[str, Any]:
     formula = state.formula
     drawn = formula.rng(options.seed).permutation(formula.variables)[: options.candidates].tolist()
-    favourites = [expert_variable]
-    advisers = [options.guide] if options.guide else [n for n in HEURISTICS if n != "random"]
-    for name in (*advisers, *options.add_picks_of):
-        [scores] = load_once(name).score([formula])
-        best = np.argsort(-scores, kind="stable")[: options.picks]
-        favourites += formula.variables[best].tolist()
+    picked = [expert_variable]
+    selectors = [options.guide] if options.guide else [n for n in HEURISTICS if n != "random"]
+    for name in (*selectors, *options.add_picks_of):
+        picked += top_k(load_once(name), [formula], options.picks)[0].variables
     if options.shortlist_picks:
-        favourites += _draw_from_shortlist(formula, options.shortlist_picks, options.seed)
-    candidates = list(dict.fromkeys(drawn + favourites))
-    meter = Meter(formula, options)
-    splits = [meter.split(variable) for variable in candidates]
+        picked += _draw_from_shortlist(formula, options.shortlist_picks, options.seed)
+    candidates = list(dict.fromkeys(drawn + picked))
+    counter = WorkCounter(formula, options)
+    splits = [counter.split(variable) for variable in candidates]
     return {
         "cube": state.cube,
         "depth": len(state.cube),

@@ -14,7 +14,8 @@ from varselect.cnf.propagation import Propagator
 from varselect.cnf.solver import Status, Work, solve
 from varselect.cnf.symmetry import shuffle
 from varselect.data.options import BRANCH_BUDGET_FACTOR, LabelOptions
-from varselect.heuristics.selectors import HEURISTICS, pick
+from varselect.heuristics.selectors import HEURISTICS
+from varselect.selector.protocol import pick
 
 
 def cube_score(conflicts: float, branch_conflicts: Sequence[float]) -> float:
@@ -36,7 +37,7 @@ class Split(NamedTuple):
         return cube_score(state_conflicts, [branch.conflicts for branch in self])
 
 
-class Meter:
+class WorkCounter:
     """Measures one state and its branches, each with a fresh solver.
 
     The first order is the state's own. Further ones are shuffles, and the counts are their means.
@@ -84,5 +85,5 @@ def _combined(runs: Sequence[Work], divisor: int) -> Work:
 
 def measure_split(state: Formula, variable: int, options: LabelOptions) -> tuple[int, int]:
     """The conflicts of one variable's branches, as labelling would have counted them."""
-    positive, negative = Meter(state, options).split(variable)
+    positive, negative = WorkCounter(state, options).split(variable)
     return positive.conflicts, negative.conflicts

@@ -1,10 +1,9 @@
 """Where formulas come from: files, folders, and definitions of generated sets."""
 
-import dataclasses
 import hashlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -17,8 +16,8 @@ from varselect.cnf.formula import Formula
 from varselect.data.options import LabelOptions
 from varselect.data.table import Label, read_labels
 from varselect.errors import InputError, unknown_name
-from varselect.files import content_digest
-from varselect.settings import build, read_yaml
+from varselect.runtime.files import content_digest
+from varselect.runtime.settings import build, read_yaml
 
 _CNF_NAME = re.compile(r"[^.].*\.(cnf|dimacs)(\.txt)?(\.(gz|bz2|xz|zst))?", re.IGNORECASE)
 
@@ -96,11 +95,8 @@ def file_sources(paths: Sequence[Path]) -> list[Source]:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder.")
         if path.is_dir():
-            files = sorted(
-                file
-                for file in path.rglob("*")
-                if _CNF_NAME.fullmatch(file.name) and not file.is_dir()
-            )
+            named = (file for file in path.rglob("*") if _CNF_NAME.fullmatch(file.name))
+            files = sorted(file for file in named if not file.is_dir())
             if not files:
                 raise InputError(f"{path}: holds no .cnf or .dimacs file, plain or compressed.")
             names = [Path(path.resolve().name, file.relative_to(path)) for file in files]
@@ -117,8 +113,4 @@ def file_sources(paths: Sequence[Path]) -> list[Source]:
 def with_labels(sources: Sequence[Source], table: Path) -> list[Source]:
     """Keep the sources that `table` has labels for."""
     labels = read_labels(table, [source.path for source in sources if source.path])
-    return [
-        dataclasses.replace(source, labels=tuple(labels[source.path]))
-        for source in sources
-        if source.path in labels
-    ]
+    return [replace(s, labels=tuple(labels[s.path])) for s in sources if s.path in labels]

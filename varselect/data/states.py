@@ -9,14 +9,15 @@ from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
-import numpy as np
+from numpy.random import Generator
 
 from varselect.cnf.formula import Formula
 from varselect.cnf.propagation import simplify
 from varselect.cnf.solver import Status, Work
 from varselect.data.options import LabelOptions
-from varselect.data.scores import Meter
-from varselect.selectors import load_once
+from varselect.data.scores import WorkCounter
+from varselect.selector.loading import load_once
+from varselect.selector.protocol import top_k
 
 WALKS_PER_STATE = 2
 # Walks split on one of the best few variables, so that they meet states as a cuber would.
@@ -55,15 +56,10 @@ def _is_wanted(work: Work, options: LabelOptions) -> bool:
 
 class _Walk:
     def __init__(
-        self,
-        root: Formula,
-        options: LabelOptions,
-        rng: np.random.Generator,
-        measured: dict[str, Work],
+        self, root: Formula, options: LabelOptions, rng: Generator, measured: dict[str, Work]
     ) -> None:
         self.root, self.options, self.rng, self.measured = root, options, rng, measured
-        self.cube: list[int] = []
-        self.deepest = root
+        self.cube, self.deepest = list[int](), root
 
     def useful_states(self) -> Iterator[State]:
         """Yield a few states spread over the useful stretch, at gaps that double."""
@@ -84,14 +80,14 @@ class _Walk:
         formula = self.deepest if depth >= len(self.cube) else simplify(self.root, cube)
         key = formula.fingerprint()
         if key not in self.measured:
-            self.measured[key] = Meter(formula, self.options).whole()
+            self.measured[key] = WorkCounter(formula, self.options).whole()
         return State(cube, formula, self.measured[key])
 
     def _descend(self) -> None:
         guide = self.options.guide
-        [scores] = load_once(guide or "jeroslow_wang").score([self.deepest])
-        best = np.argsort(-scores, kind="stable")[: GUIDED_CHOICES if guide else SPLIT_CHOICES]
-        literal = int(self.deepest.variables[self.rng.choice(best)] * self.rng.choice([-1, 1]))
+        count = GUIDED_CHOICES if guide else SPLIT_CHOICES
+        [(best, _)] = top_k(load_once(guide or "jeroslow_wang"), [self.deepest], count)
+        literal = int(self.rng.choice(best) * self.rng.choice([-1, 1]))
         child = simplify(self.deepest, [literal])
         if child.has_empty_clause:
             literal, child = -literal, simplify(self.deepest, [-literal])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from varselect.cnf.formula import MAX_VARIABLE
 from varselect.errors import InputError, quoted
-from varselect.files import open_text
+from varselect.runtime.files import open_text
 
 MAX_BYTES = 256 << 20
 _WHOLE_NUMBER = re.compile(r"'?([-+]?\d{1,10})(\.0{1,2})?")
@@ -30,11 +30,8 @@ def read_labels(table: Path, files: Sequence[Path]) -> dict[Path, list[Label]]:
     labels: dict[Path, list[Label]] = defaultdict(list)
     for place, row in _rows(table):
         given = PurePath(PureWindowsPath(row["file"]).as_posix())
-        matches = [
-            file
-            for file in by_name[given.name]
-            if file.absolute().parts[-len(given.parts) :] == given.parts
-        ]
+        end = given.parts
+        matches = [f for f in by_name[given.name] if f.absolute().parts[-len(end) :] == end]
         if len(matches) != 1:
             raise InputError(
                 f"{place}: {quoted(row['file'])} names {len(matches)} of the files to label. "
@@ -55,19 +52,16 @@ def _rows(table: Path) -> Iterator[tuple[str, dict[str, str]]]:
         lines = list(text)
     start, delimiter, columns = _find_header(table, lines)
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
-    while True:
-        try:
-            cells = next(reader)
-        except StopIteration:
-            return
-        except csv.Error as error:
-            raise InputError(f"{table}:{start + reader.line_num}: not CSV: {error}.") from error
-        place, values = f"{table}:{start + reader.line_num}", [cell.strip() for cell in cells]
-        if any(values[len(columns) :]):
-            raise InputError(f"{place}: the row has more cells than the header.")
-        if any(values) and not values[0].startswith("#"):
-            row = dict(zip(columns, values, strict=False))
-            yield place, {name: row.get(name, "") for name in ("file", "variable", "cube")}
+    try:
+        for cells in reader:
+            place, values = f"{table}:{start + reader.line_num}", [cell.strip() for cell in cells]
+            if any(values[len(columns) :]):
+                raise InputError(f"{place}: the row has more cells than the header.")
+            if any(values) and not values[0].startswith("#"):
+                row = dict(zip(columns, values, strict=False))
+                yield place, {name: row.get(name, "") for name in ("file", "variable", "cube")}
+    except csv.Error as error:
+        raise InputError(f"{table}:{start + reader.line_num}: not CSV: {error}.") from error
 
 
 def _find_header(table: Path, lines: list[str]) -> tuple[int, str, list[str]]:

@@ -8,11 +8,10 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from varselect.cnf.propagation import EMPTY, NO_CLAUSE, ClauseIndex, Trail, assume, undo
+from varselect.cnf.propagation import EMPTY, NO_CLAUSE, ClauseIndex, Int64s, Trail, assume, undo
 from varselect.heuristics.weights import Floats
-from varselect.native import kernel
+from varselect.runtime.native import kernel
 
 DIVES = 256
 # The spread of the log-normal noise on activities, and what a part in a conflict adds to one.
@@ -30,7 +29,7 @@ class Dives(NamedTuple):
 
 
 def dive(
-    index: ClauseIndex, trail: Trail, ranked: NDArray[np.int64], activity: Floats, weights: Floats
+    index: ClauseIndex, trail: Trail, ranked: Int64s, activity: Floats, weights: Floats
 ) -> Dives:
     """Decide on the `ranked` variables, the active ones first. Literal `weights` fix all orders."""
     ranked = ranked[:MAX_RANKED]
@@ -39,7 +38,7 @@ def dive(
     clause_weights = np.add.reduceat(weights[index.codes], index.offsets[:-1])
     codes = np.repeat(np.arange(len(weights)), np.diff(index.starts))
     index = index._replace(
-        holders=index.holders[np.lexsort((clause_weights[index.holders], codes))]
+        occurrences=index.occurrences[np.lexsort((clause_weights[index.occurrences], codes))]
     )
     counts = np.zeros((3, len(weights)))
     _dive(index, trail, heavier, _noise(), activity.copy(), counts, np.full(len(activity), -1))
@@ -57,11 +56,11 @@ def _noise() -> Floats:
 def _dive(
     index: ClauseIndex,
     trail: Trail,
-    choices: NDArray[np.int64],
+    choices: Int64s,
     noise: Floats,
     activity: Floats,
     counts: Floats,
-    blamed_in: NDArray[np.int64],
+    blamed_in: Int64s,
 ) -> None:
     codes, offsets = index.codes, index.offsets
     order, is_true, _, reason = trail
@@ -70,9 +69,9 @@ def _dive(
         while cause == NO_CLAUSE:
             best, highest = -1, -1.0
             for rank, code in enumerate(choices):
-                urge = activity[code >> 1] * abs(noise[turn, rank])
-                if urge > highest and not (is_true[code] or is_true[code ^ 1]):
-                    best, highest = code ^ (noise[turn, rank] < 0), urge
+                score = activity[code >> 1] * abs(noise[turn, rank])
+                if score > highest and not (is_true[code] or is_true[code ^ 1]):
+                    best, highest = code ^ (noise[turn, rank] < 0), score
             if best < 0:
                 break
             last_level = size

@@ -9,10 +9,9 @@ new definition a new name.
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from varselect.cnf.formula import Formula
-from varselect.cnf.propagation import ClauseIndex, empty_trail, index_clauses
+from varselect.cnf.propagation import ClauseIndex, Int64s, empty_trail, index_clauses
 from varselect.heuristics import graph, weights
 from varselect.heuristics.dives import dive
 from varselect.heuristics.lookahead import look_ahead, probe_codes
@@ -20,18 +19,18 @@ from varselect.heuristics.weights import Floats
 
 # Dives and neighbourhoods keep to this many promising variables; the latter take cubic time in it.
 CONTEXT_VARIABLES = 320
-_PROBE_WEIGHTS = ("count", "backbone_3", "belief", "centrality_3", "blame", "blame_side")
+_LOOKAHEAD_WEIGHTS = ("count", "backbone_3", "belief", "centrality_3", "blame", "blame_side")
 
 FEATURE_NAMES = (
     *("binary", "ternary", "longer", "jeroslow_wang", "backbone_1", "backbone_3", "belief"),
     *("centrality_1", "centrality_3", "centrality_12"),
     *("neighbours", "second_neighbours", "clustering", "returns", "meetings"),
     *("implied", "blamed", "blamed_last", "failed"),
-    *(f"{effect}_{weight}" for effect in ("assigned", "shrunk") for weight in _PROBE_WEIGHTS),
+    *(f"{effect}_{weight}" for effect in ("assigned", "shrunk") for weight in _LOOKAHEAD_WEIGHTS),
 )
 
 
-def literal_features(state: Formula, limit: int) -> tuple[NDArray[np.int64], dict[str, Floats]]:
+def literal_features(state: Formula, limit: int) -> tuple[Int64s, dict[str, Floats]]:
     """Return the shortlist as positions in `state.variables`, and log features as [variable, 2]."""
     index = index_clauses(state)
     members = weights.most_promising(index, max(limit, CONTEXT_VARIABLES))
@@ -49,7 +48,7 @@ def literal_features(state: Formula, limit: int) -> tuple[NDArray[np.int64], dic
     by_code["blame"] = blame / (blame.mean() + 1e-9)
     by_code["blame_side"] = 2 * (by_code["blamed"] + 0.1) / (blame + 0.2)
 
-    features = shortlist_features(state, index, shortlist, by_code, _PROBE_WEIGHTS)
+    features = shortlist_features(state, index, shortlist, by_code, _LOOKAHEAD_WEIGHTS)
     for name, values in graph.neighbourhoods(index, members, len(shortlist)).items():
         features[name] = _on_log_scale(np.repeat(values, 2))
     return shortlist, {name: features[name] for name in FEATURE_NAMES}
@@ -69,17 +68,17 @@ def count_features(index: ClauseIndex, jeroslow_wang: Floats) -> dict[str, Float
 def shortlist_features(
     state: Formula,
     index: ClauseIndex,
-    shortlist: NDArray[np.int64],
+    shortlist: Int64s,
     by_code: dict[str, Floats],
-    probe_weights: Sequence[str],
+    lookahead_weights: Sequence[str],
 ) -> dict[str, Floats]:
     """The shortlist's part of `by_code`, and what lookahead finds under some of those weights."""
     probes = probe_codes(shortlist)
-    table = np.stack([by_code[name] for name in probe_weights], axis=1)
+    table = np.stack([by_code[name] for name in lookahead_weights], axis=1)
     seen = look_ahead(index, empty_trail(state), probes, table)
     features = {name: values[probes] for name, values in by_code.items()}
     features["failed"] = seen.has_failed.astype(np.float64)
-    for column, name in enumerate(probe_weights):
+    for column, name in enumerate(lookahead_weights):
         features[f"assigned_{name}"] = seen.assigned[:, column]
         features[f"shrunk_{name}"] = seen.shrunk[:, column]
     return dict(zip(features, _on_log_scale(np.array([*features.values()])), strict=True))

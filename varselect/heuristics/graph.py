@@ -5,11 +5,10 @@ split is one that cuts the graph. An edge from a clause of k literals weighs 1 /
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from varselect.cnf.propagation import ClauseIndex
+from varselect.cnf.propagation import ClauseIndex, Int64s
 from varselect.heuristics.weights import Floats, sum_by_literal
-from varselect.native import kernel
+from varselect.runtime.native import kernel
 
 # A random walk ends at each step with about this probability, so it takes some hundred steps.
 WALK_LEAK = 0.01
@@ -40,7 +39,7 @@ def _walk(index: ClauseIndex, rounds: int, weight: Floats, received: Floats) -> 
             weight[variable] = received[variable] / mean
 
 
-def neighbourhoods(index: ClauseIndex, members: NDArray[np.int64], count: int) -> dict[str, Floats]:
+def neighbourhoods(index: ClauseIndex, members: Int64s, count: int) -> dict[str, Floats]:
     """Describe the first `count` of `members`, within the graph of `members` alone."""
     lengths = np.diff(index.offsets).astype(np.int64)
     place = np.full((len(index.starts) - 1) // 2, -1)
@@ -63,7 +62,7 @@ def neighbourhoods(index: ClauseIndex, members: NDArray[np.int64], count: int) -
 
 
 @kernel
-def _add_edges(index: ClauseIndex, place: NDArray[np.int64], edges: Floats) -> None:
+def _add_edges(index: ClauseIndex, place: Int64s, edges: Floats) -> None:
     codes, offsets = index.codes, index.offsets
     for clause in range(len(offsets) - 1):
         start, end = offsets[clause], offsets[clause + 1]

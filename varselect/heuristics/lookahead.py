@@ -3,29 +3,36 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from varselect.cnf.propagation import EMPTY, NO_CLAUSE, ClauseIndex, Trail, assume, undo
+from varselect.cnf.propagation import (
+    EMPTY,
+    NO_CLAUSE,
+    ClauseIndex,
+    Flags,
+    Int32s,
+    Int64s,
+    Trail,
+    assume,
+    undo,
+)
 from varselect.heuristics.weights import LENGTH_DECAY, Floats
-from varselect.native import kernel
+from varselect.runtime.native import kernel
 
 
 class Lookahead(NamedTuple):
     """One row per probed literal, and one column per kind of literal weight."""
 
-    has_failed: NDArray[np.bool_]
+    has_failed: Flags
     assigned: Floats  # Total weight of the literals made true.
     shrunk: Floats  # Open clauses that lost a literal; short ones of heavy literals count most.
 
 
-def probe_codes(positions: NDArray[np.int64]) -> NDArray[np.int64]:
+def probe_codes(positions: Int64s) -> Int64s:
     """The codes of both literals of each variable, side by side."""
     return np.stack([2 * positions, 2 * positions + 1], axis=1).ravel()
 
 
-def look_ahead(
-    index: ClauseIndex, trail: Trail, probes: NDArray[np.int64], weights: Floats
-) -> Lookahead:
+def look_ahead(index: ClauseIndex, trail: Trail, probes: Int64s, weights: Floats) -> Lookahead:
     """Probe each code in `probes`. `weights` is [literal code, kind]."""
     kinds = weights.shape[1]
     seen = Lookahead(np.zeros(len(probes), dtype=np.bool_), *np.zeros((2, len(probes), kinds)))
@@ -38,13 +45,13 @@ def look_ahead(
 def _probe_each(
     index: ClauseIndex,
     trail: Trail,
-    probes: NDArray[np.int64],
+    probes: Int64s,
     weights: Floats,
     seen: Lookahead,
-    last_probe: NDArray[np.int32],
+    last_probe: Int32s,
     product: Floats,
 ) -> None:
-    codes, offsets, starts, holders = index
+    codes, offsets, starts, occurrences = index
     order, is_true = trail.codes, trail.is_true
     kinds = weights.shape[1]
     has_failed, assigned, shrunk = seen
@@ -56,7 +63,7 @@ def _probe_each(
             for kind in range(kinds):
                 assigned[probe, kind] += weights[code, kind]
             for slot in range(starts[code ^ 1], starts[(code ^ 1) + 1]):
-                clause = holders[slot]
+                clause = occurrences[slot]
                 if last_probe[clause] == probe:
                     continue
                 last_probe[clause] = probe

@@ -1,32 +1,31 @@
 """Features cheap enough for a cuber, which needs those of hundreds of states in a second.
 
-Most of their cost is the survey, which the cuber has made already to judge the state's cost.
+Most of their cost is the probe, which the cuber has made already to judge the state's cost.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from varselect.cnf.formula import Formula
-from varselect.cnf.propagation import index_clauses
+from varselect.cnf.propagation import Int64s, index_clauses
 from varselect.heuristics import weights
 from varselect.heuristics.features import count_features, shortlist_features
-from varselect.heuristics.survey import survey
+from varselect.heuristics.probe import probe
 from varselect.heuristics.weights import Floats
 
-_PROBE_WEIGHTS = ("count", "backbone_3", "use", "use_side")
+_LOOKAHEAD_WEIGHTS = ("count", "backbone_3", "use", "use_side")
 
 QUICK_FEATURE_NAMES = (
     *("binary", "ternary", "longer", "jeroslow_wang", "backbone_3", "learned", "resolved"),
     *("use", "use_side", "failed"),
-    *(f"{effect}_{weight}" for effect in ("assigned", "shrunk") for weight in _PROBE_WEIGHTS),
+    *(f"{effect}_{weight}" for effect in ("assigned", "shrunk") for weight in _LOOKAHEAD_WEIGHTS),
 )
 
 
 def quick_features(
     state: Formula, limit: int, is_wide: bool = False
-) -> tuple[NDArray[np.int64], dict[str, Floats]]:
+) -> tuple[Int64s, dict[str, Floats]]:
     """As `literal_features`, for the variables of `quick_shortlist`."""
-    index, (jeroslow_wang, backbone, found) = index_clauses(state), survey(state)
+    index, (jeroslow_wang, backbone, found, _) = index_clauses(state), probe(state)
     used = 8 * (found.learned + found.resolved)
     use = np.repeat(used[0::2] + used[1::2], 2)
     by_code = count_features(index, jeroslow_wang) | {
@@ -37,16 +36,16 @@ def quick_features(
         "use_side": 2 * (used + 0.1) / (use + 0.2),
     }
     shortlist = quick_shortlist(state, limit, is_wide)
-    features = shortlist_features(state, index, shortlist, by_code, _PROBE_WEIGHTS)
+    features = shortlist_features(state, index, shortlist, by_code, _LOOKAHEAD_WEIGHTS)
     return shortlist, {name: features[name] for name in QUICK_FEATURE_NAMES}
 
 
-def quick_shortlist(state: Formula, limit: int, is_wide: bool) -> NDArray[np.int64]:
-    """The variables of the survey's lemmas. If `is_wide`, each third goes by Jeroslow-Wang weight.
+def quick_shortlist(state: Formula, limit: int, is_wide: bool) -> Int64s:
+    """The variables of the probe's lemmas. If `is_wide`, each third goes by Jeroslow-Wang weight.
 
-    In a hard formula a survey meets only the easiest conflicts, and may miss what matters later.
+    In a hard formula a probe meets only the easiest conflicts, and may miss what matters later.
     """
-    jeroslow_wang, backbone, found = survey(state)
+    jeroslow_wang, backbone, found, _ = probe(state)
     in_lemmas = found.learned[0::2] + found.learned[1::2]
     promising = weights.ranking(weights.both_sides(backbone) ** 0.25 * (in_lemmas + 0.02))
     if not is_wide:

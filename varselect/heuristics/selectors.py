@@ -1,8 +1,7 @@
-"""The `Selector` protocol, and the classical selectors that models are compared with."""
+"""The classical selectors, which models are compared with."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
@@ -11,24 +10,10 @@ from varselect.cnf.propagation import empty_trail, index_clauses
 from varselect.heuristics import weights
 from varselect.heuristics.lookahead import look_ahead, probe_codes
 from varselect.heuristics.weights import Floats
-from varselect.threads import map_in_threads
+from varselect.runtime.threads import map_in_threads
 
 # Lookahead solvers probe only a preselection, since each probe may propagate far.
 MAX_PROBED_VARIABLES = 1000
-
-
-class Selector(Protocol):
-    def score(self, states: Sequence[Formula]) -> list[Floats]:
-        """Score each state's `variables`: higher is a better split, -inf is not considered.
-
-        States come from `simplify`, and have at least one variable.
-        """
-
-
-def pick(selector: Selector, states: Sequence[Formula]) -> list[int]:
-    """The best variable of each state; the lowest-numbered one wins a tie."""
-    scores = selector.score(states)
-    return [int(state.variables[s.argmax()]) for state, s in zip(states, scores, strict=True)]
 
 
 def map_states[Result](

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from varselect.cnf.propagation import ClauseIndex
-from varselect.native import kernel
+from varselect.cnf.propagation import ClauseIndex, Int64s
+from varselect.runtime.native import kernel
 
 Floats = NDArray[np.float64]
 
@@ -40,7 +40,7 @@ def both_sides(weights: Floats) -> Floats:
     return 1024 * positive * negative + positive + negative
 
 
-def ranking(scores: Floats) -> NDArray[np.int64]:
+def ranking(scores: Floats) -> Int64s:
     """The positions of positive scores, best first, and in order where 32-bit floats tie."""
     # Positive floats sort as their bits do, and plain integers sort five times as fast.
     keys = -scores.astype(np.float32).view(np.int32).astype(np.int64) << 32
@@ -105,7 +105,7 @@ def _pass_messages(
             tolerance[codes[at]] = max(1e-100, tolerance[codes[at]] * message[at])
 
 
-def most_promising(index: ClauseIndex, limit: int) -> NDArray[np.int64]:
+def most_promising(index: ClauseIndex, limit: int) -> Int64s:
     """The positions of the best `limit` variables by backbone weight, best first."""
     promise = both_sides(backbone_weights(index, 2))
     return np.argsort(-promise, kind="stable")[:limit]

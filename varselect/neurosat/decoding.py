@@ -41,7 +41,7 @@ def satisfies(graph: Graph, assignments: Tensor) -> Tensor:
     return graph.sum_clauses((true_literals == 0).float()) == 0
 
 
-def doubted_variables(votes: NDArray[np.float32]) -> NDArray[np.int64]:
+def core_candidates(votes: NDArray[np.float32]) -> NDArray[np.int64]:
     """The positions below the widest gap among the lowest of the variables' votes."""
     lowest = np.argsort(votes, kind="stable")[: MAX_CORE_VARIABLES + 1]
     return lowest[: np.diff(votes[lowest]).argmax() + 1] if len(lowest) > 1 else lowest

@@ -7,7 +7,7 @@ import networkx as nx
 
 from varselect.cnf.families.builder import Builder
 from varselect.cnf.formula import Formula
-from varselect.cnf.solver import Solver, Status
+from varselect.cnf.solver import Status, solve
 
 NODES = 10
 # Each gives 15 to 20 edges on average.
@@ -21,50 +21,38 @@ DISTRIBUTIONS: dict[str, Callable[[int], nx.Graph]] = {
 }
 
 
-def colouring(graph: nx.Graph, colours: int) -> Formula:
-    cnf = Builder()
+def colouring(cnf: Builder, graph: nx.Graph, colours: int) -> None:
     has = {node: cnf.one_of(colours) for node in graph}
-    for (a, b), colour in product(graph.edges, range(colours)):
-        cnf.add(-has[a][colour], -has[b][colour])
-    return Formula.from_clauses(cnf.clauses)
+    for a, b in graph.edges:
+        cnf.disjoint(has[a], has[b])
 
 
-def clique(graph: nx.Graph, size: int) -> Formula:
-    cnf, seats = _choose_nodes(graph, size)
-    for (a, b), (one, other) in product(nx.non_edges(graph), combinations(seats, 2)):
+def clique(cnf: Builder, graph: nx.Graph, size: int) -> None:
+    slots = _choose_nodes(cnf, graph, size)
+    for (a, b), (one, other) in product(nx.non_edges(graph), combinations(slots, 2)):
         cnf.clauses += [[-one[a], -other[b]], [-one[b], -other[a]]]
-    return Formula.from_clauses(cnf.clauses)
 
 
-def dominating_set(graph: nx.Graph, size: int) -> Formula:
-    cnf, seats = _choose_nodes(graph, size)
-    for node in graph:
-        cnf.add(*(seat[near] for seat in seats for near in (node, *graph[node])))
-    return Formula.from_clauses(cnf.clauses)
+def dominating_set(cnf: Builder, graph: nx.Graph, size: int) -> None:
+    slots = _choose_nodes(cnf, graph, size)
+    cnf.clauses += [[s[near] for s in slots for near in (node, *graph[node])] for node in graph]
 
 
-def vertex_cover(graph: nx.Graph, size: int) -> Formula:
-    cnf, seats = _choose_nodes(graph, size)
-    for edge in graph.edges:
-        cnf.add(*(seat[end] for seat in seats for end in edge))
-    return Formula.from_clauses(cnf.clauses)
+def vertex_cover(cnf: Builder, graph: nx.Graph, size: int) -> None:
+    slots = _choose_nodes(cnf, graph, size)
+    cnf.clauses += [[slot[end] for slot in slots for end in edge] for edge in graph.edges]
 
 
-def _choose_nodes(graph: nx.Graph, size: int) -> tuple[Builder, list[list[int]]]:
-    """Each of `size` seats takes one node, and no node takes two."""
-    cnf = Builder()
-    seats = [cnf.one_of(len(graph)) for _ in range(size)]
-    for places in zip(*seats, strict=True):
+def _choose_nodes(cnf: Builder, graph: nx.Graph, size: int) -> list[list[int]]:
+    """Each of `size` slots takes one node, and no node takes two."""
+    slots = [cnf.one_of(len(graph)) for _ in range(size)]
+    for places in zip(*slots, strict=True):
         cnf.at_most(places, 1)
-    return cnf, seats
+    return slots
 
 
-TASKS = {
-    colouring: (3, 4, 5),
-    clique: (3, 4, 5),
-    dominating_set: (2, 3, 4),
-    vertex_cover: (4, 5, 6),
-}
+# Each task runs at three sizes, from this one up.
+TASKS = {colouring: 3, clique: 3, dominating_set: 2, vertex_cover: 4}
 
 
 def satisfiable_tasks(graphs: int, seed: int) -> Iterator[tuple[str, Formula]]:
@@ -72,8 +60,8 @@ def satisfiable_tasks(graphs: int, seed: int) -> Iterator[tuple[str, Formula]]:
     seeds = count(seed << 32)
     for make_graph, _ in product(DISTRIBUTIONS.values(), range(graphs)):
         graph = make_graph(next(seeds))
-        for task, sizes in TASKS.items():
-            for formula in (task(graph, size) for size in sizes):
-                with Solver(formula.each_clause()) as solver:
-                    if solver.run().status is Status.SAT:
-                        yield task.__name__, formula
+        for task, least in TASKS.items():
+            for size in range(least, least + 3):
+                task(cnf := Builder(), graph, size)
+                if solve(cnf.clauses).status is Status.SAT:
+                    yield task.__name__, Formula.from_clauses(cnf.clauses)

@@ -4,8 +4,11 @@ from torch import nn
 from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
 from transformers import initialization as init
 
-from varselect.model.folders import FORMAT_VERSION
+from varselect.checkpoints.folders import FORMAT_VERSION
 from varselect.neurosat.network import Network, NormedLstm
+from varselect.runtime.activations import Activations
+
+_KEPT_PER_NODE, _CLAUSES_PER_VARIABLE = 28, 6
 
 
 class NeuroSatConfig(PreTrainedConfig):
@@ -16,6 +19,10 @@ class NeuroSatConfig(PreTrainedConfig):
     clause_size: int = 128
     mlp_layers: int = 3
     queries: int = 0
+
+    def activations(self, variables: int, iterations: int) -> Activations:
+        width = 2 * self.hidden_size + _CLAUSES_PER_VARIABLE * self.clause_size
+        return Activations(_KEPT_PER_NODE * variables * width * iterations)
 
 
 class NeuroSat(Network, PreTrainedModel):

@@ -9,22 +9,22 @@ from typing import Any
 import numpy as np
 import torch
 
-from varselect.catalogue import SHIPPED_NEUROSAT, SHIPPED_NEUROUNSAT
 from varselect.cnf.formula import Formula
-from varselect.errors import InputError
-from varselect.files import PathLike
+from varselect.errors import check_at_least
 from varselect.neurosat.checkpoint import load_on_best_device
-from varselect.neurosat.decoding import confirmed_core, doubted_variables
+from varselect.neurosat.decoding import confirmed_core, core_candidates
 from varselect.neurosat.graph import build_graph
 from varselect.neurosat.graph_tasks import satisfiable_tasks
+from varselect.neurosat.inference import Run, run_network
 from varselect.neurosat.limits import DEFAULT_ITERATIONS
-from varselect.neurosat.metrics import accuracies, fresh_twins, share_solved
+from varselect.neurosat.metrics import accuracies, fresh_pairs, share_solved
 from varselect.neurosat.network import PAPER_ITERATIONS, Network
+from varselect.neurosat.pairs import CORES, TEST, src
 from varselect.neurosat.report_page import page
-from varselect.neurosat.search import Run, run_network
-from varselect.neurosat.twins import CORES, TEST, src
 from varselect.report.render import write_report
-from varselect.runs import claim_folder
+from varselect.runtime.catalogue import SHIPPED_NEUROSAT, SHIPPED_NEUROUNSAT
+from varselect.runtime.files import PathLike
+from varselect.runtime.runs import claim_folder
 
 log = logging.getLogger(__name__)
 
@@ -44,28 +44,23 @@ def make_neurosat_report(
 ) -> dict[str, Any]:
     """Write report.json, report.md and report.html to `out`, and return the JSON's content.
 
-    The main table has `pairs` twins of SR(`size`). The other parts have a tenth as many formulas
+    The main table has `pairs` pairs of SR(`size`). The other parts have a tenth as many formulas
     in each row, or more, and run for up to `iterations`.
     """
-    settings: dict[str, Any] = {
-        "pairs": pairs,
-        "size": size,
-        "iterations": iterations,
-        "seed": seed,
-    }
-    for key, least in {"pairs": 1, "size": 3, "iterations": 1, "seed": 0}.items():
-        if settings[key] < least:
-            raise InputError(f"{key} is {settings[key]}. Use {least} or more.")
+    check_at_least(1, pairs=pairs, iterations=iterations)
+    check_at_least(3, size=size)
+    check_at_least(0, seed=seed)
+    settings: dict[str, Any] = {"pairs": pairs, "size": size, "iterations": iterations}
     names = {"model": model or SHIPPED_NEUROSAT, "core_model": core_model or SHIPPED_NEUROUNSAT}
     network, core_network = map(load_on_best_device, names.values())
-    settings |= {key: os.fspath(name) for key, name in names.items()}
+    settings |= {"seed": seed} | {key: os.fspath(name) for key, name in names.items()}
     with claim_folder(Path(out), settings):
-        twins, few = fresh_twins("sr", size, pairs, TEST, seed), max(1, pairs // 10)
-        solvable = [pair.satisfiable for pair in twins]
+        drawn, few = fresh_pairs("sr", size, pairs, TEST, seed), max(1, pairs // 10)
+        solvable = [pair.satisfiable for pair in drawn]
         log.info("Measuring on SR(%d).", size)
         runs = run_network(network, solvable, PAPER_ITERATIONS)
         by_clusters = run_network(network, solvable, PAPER_ITERATIONS, queries=False)
-        main = accuracies(network, twins, PAPER_ITERATIONS) | {
+        main = accuracies(network, drawn, PAPER_ITERATIONS) | {
             "solved": share_solved(runs, PAPER_ITERATIONS),
             "solved_by_clusters": share_solved(by_clusters, PAPER_ITERATIONS),
         }
@@ -75,9 +70,8 @@ def make_neurosat_report(
             "graph_tasks": _graph_tasks(network, max(1, pairs // 100), iterations, seed),
             "cores": {name: _cores(core_network, name, 2 * few, seed) for name in CORES},
         }
-        write_report(
-            Path(out), content, page(content, *_history(network, _example(solvable, runs)))
-        )
+        history = _history(network, _example(solvable, runs))
+        write_report(Path(out), content, page(content, *history))
     return content
 
 
@@ -86,7 +80,7 @@ def _by_size(network: Network, count: int, iterations: int, seed: int) -> dict[s
     shares = {}
     for size in SIZES:
         log.info("Solving SR(%d).", size)
-        formulas = [pair.satisfiable for pair in fresh_twins("sr", size, count, TEST, seed)]
+        formulas = [pair.satisfiable for pair in fresh_pairs("sr", size, count, TEST, seed)]
         runs = run_network(network, formulas, iterations)
         shares[str(size)] = [share_solved(runs, mark) for mark in marks]
     return {"formulas": count, "iterations": marks, "solved": shares}
@@ -108,16 +102,16 @@ def _graph_tasks(network: Network, graphs: int, iterations: int, seed: int) -> d
 def _cores(network: Network, core: str, count: int, seed: int) -> dict[str, float]:
     log.info("Looking for the %s core.", core)
     rngs = (np.random.default_rng([TEST, seed, number]) for number in range(count))
-    twins = [src(CORE_SIZE, CORES[core], rng) for rng in rngs]
-    formulas = [pair.unsatisfiable for pair in twins]
+    drawn = [src(CORE_SIZE, CORES[core], rng) for rng in rngs]
+    formulas = [pair.unsatisfiable for pair in drawn]
     runs = run_network(network, formulas, PAPER_ITERATIONS, clusters=False, queries=False)
     exact = confirmed = 0
-    for pair, formula, run in zip(twins, formulas, runs, strict=True):
-        doubted = doubted_variables(run.votes)
-        exact += sorted(formula.variables[doubted].tolist()) == pair.core
-        confirmed += confirmed_core(formula, doubted) is not None
+    for pair, formula, run in zip(drawn, formulas, runs, strict=True):
+        candidates = core_candidates(run.votes)
+        exact += sorted(formula.variables[candidates].tolist()) == pair.core
+        confirmed += confirmed_core(formula, candidates) is not None
     found = {"pairs": count, "confirmed": confirmed / count, "exact": exact / count}
-    return accuracies(network, twins, PAPER_ITERATIONS) | found
+    return accuracies(network, drawn, PAPER_ITERATIONS) | found
 
 
 def _example(formulas: Sequence[Formula], runs: Sequence[Run]) -> tuple[Formula, Run]:

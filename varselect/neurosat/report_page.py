@@ -8,8 +8,8 @@ from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from varselect.neurosat.inference import Run
 from varselect.neurosat.network import PAPER_ITERATIONS
-from varselect.neurosat.search import Run
 from varselect.report.render import Page
 from varselect.report.tables import Content, Table
 
@@ -41,7 +41,8 @@ def page(content: Content, votes: NDArray[Any], embeddings: NDArray[Any], run: R
 
 
 def tables(content: Content) -> list[Table]:
-    by_size, cores = content["by_size"], content["cores"]
+    by_size, cores = content["by_size"], content["cores"].items()
+    tasks, shares = content["graph_tasks"].items(), ("accuracy", "confirmed", "exact")
     return [
         Table(
             f"SR({content['size']}) at {PAPER_ITERATIONS} iterations",
@@ -59,24 +60,14 @@ def tables(content: Content) -> list[Table]:
             "Graph tasks",
             f"The satisfiable ones, within {content['iterations']} iterations. The paper has 85 %.",
             ["task", "formulas", "solved"],
-            [
-                [name, str(row["formulas"]), _share(row["solved"])]
-                for name, row in content["graph_tasks"].items()
-            ],
+            [[name, str(row["formulas"]), _share(row["solved"])] for name, row in tasks],
         ),
         Table(
             "NeuroUNSAT on SRC(40, u)",
             f"{content['core_model']}. A core is confirmed if CaDiCaL refutes the clauses within "
             "the variables of the lowest votes, and exact if those are the planted ones.",
-            ["core", "pairs", "accuracy", "confirmed", "exact"],
-            [
-                [
-                    name,
-                    str(row["pairs"]),
-                    *(_share(row[k]) for k in ("accuracy", "confirmed", "exact")),
-                ]
-                for name, row in cores.items()
-            ],
+            ["core", "pairs", *shares],
+            [[name, str(row["pairs"]), *(_share(row[k]) for k in shares)] for name, row in cores],
         ),
     ]
 

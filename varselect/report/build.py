@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from varselect.cnf.solver import Status
-from varselect.data.dataset import Dataset, decisive
-from varselect.errors import InputError, unknown_name
-from varselect.files import PathLike, read_json
+from varselect.data.dataset import Dataset, prefer_unsat
+from varselect.errors import InputError, check_at_least, unknown_name
 from varselect.heuristics.selectors import HEURISTICS
 from varselect.report import metrics, tables
 from varselect.report.plots import plots
 from varselect.report.render import Page, write_report
-from varselect.runs import SUMMARY_FILE, claim_folder
-from varselect.selectors import load_selector
+from varselect.runtime.files import PathLike, read_json
+from varselect.runtime.runs import SUMMARY_FILE, claim_folder
+from varselect.selector.loading import load_selector
 
 log = logging.getLogger(__name__)
 
@@ -44,8 +44,7 @@ def make_report(
     named = listed if isinstance(listed, Mapping) else {os.fspath(m): m for m in listed}
     if taken := named.keys() & {metrics.ORACLE, EXPERT}:
         raise InputError(f'"{min(taken)}" is a row of the report. Write it as ./{min(taken)}.')
-    if max_states is not None and max_states < 1:
-        raise InputError(f"max_states is {max_states}. Use 1 or more.")
+    check_at_least(1, max_states=max_states)
     dataset, folder = Dataset.open(data), Path(out)
     split = split or dataset.splits[-1]
     settings: dict[str, Any] = {"models": sorted(named), "data": dataset.digests, "split": split}
@@ -66,23 +65,21 @@ def _measure(
     max_states: int | None,
 ) -> dict[str, Any]:
     states = dataset.states(*(dataset.splits if split == "all" else [split]))
-    facts = states.facts
-    if unknown := set(families) - set(facts["family"]):
-        raise InputError(
-            f"{split} split: {unknown_name('family', min(unknown), set(facts['family']))}"
-        )
+    metadata = states.metadata
+    if unknown := set(families) - (known := set(metadata["family"])):
+        raise InputError(f"{split} split: {unknown_name('family', min(unknown), known)}")
     if families:
-        facts = facts[facts["family"].isin(families)]
-    if max_states and max_states < len(facts):
-        facts = facts.sample(max_states, random_state=0).sort_index()
+        metadata = metadata[metadata["family"].isin(families)]
+    if max_states and max_states < len(metadata):
+        metadata = metadata.sample(max_states, random_state=0).sort_index()
 
     picks, details, training = {}, {}, {}
     # Kernels load on their first call, which is no part of a pick's cost.
-    HEURISTICS["lookahead"].score([states.formula(facts.index[0])])
+    HEURISTICS["lookahead"].score([states.formula(metadata.index[0])])
     for name, model in (dict(models) | {n: n for n in HEURISTICS if n not in models}).items():
         log.info("Picking with %s.", name)
         selector = load_selector(model)
-        picks[name], seconds = metrics.run_selector(selector, states, facts.index.tolist())
+        picks[name], seconds = metrics.run_selector(selector, states, metadata.index.tolist())
         details[name] = {
             "seconds_per_pick": seconds,
             "reduced_states": getattr(selector, "num_reduced", 0),
@@ -90,14 +87,14 @@ def _measure(
         if (folder := getattr(selector, "folder", None)) and (folder / SUMMARY_FILE).exists():
             training[name] = read_json(folder / SUMMARY_FILE)
     if states.options.expert not in HEURISTICS:
-        picks[EXPERT] = facts["expert_variable"].tolist()
-    picks[metrics.ORACLE] = metrics.oracle_picks(facts)
+        picks[EXPERT] = metadata["expert_variable"].tolist()
+    picks[metrics.ORACLE] = metrics.oracle_picks(metadata)
 
-    values, main = metrics.per_state(states, facts, picks), decisive(facts)
+    values, main = metrics.per_state(states, metadata, picks), prefer_unsat(metadata)
     content = metrics.summarise(values, main)
     for name, detail in details.items():
         content["selectors"][name] |= detail
-    rest = facts.drop(main.index)
+    rest = metadata.drop(main.index)
     apart = {
         "unseen_families": main[main["family"].isin(states.options.unseen_families)],
         "satisfiable": rest[rest["status"] == Status.SAT],

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from varselect.data.dataset import States, mean_drawn_score
-from varselect.heuristics.selectors import Selector, pick
+from varselect.selector.protocol import Selector, pick
 
 ORACLE = "oracle"
 METRICS = ("reward", "reward_gap", "regret", "top1")
@@ -31,29 +31,31 @@ def run_selector(
     return picks, seconds / len(picks)
 
 
-def oracle_picks(facts: pd.DataFrame) -> list[int]:
+def oracle_picks(metadata: pd.DataFrame) -> list[int]:
     """The best of each state's random candidates, noise included."""
-    rows = zip(facts["candidates"], facts["scores"], facts["num_drawn"], strict=True)
+    rows = zip(metadata["candidates"], metadata["scores"], metadata["num_drawn"], strict=True)
     return [int(candidates[scores[:drawn].argmax()]) for candidates, scores, drawn in rows]
 
 
-def per_state(states: States, facts: pd.DataFrame, picks: Mapping[str, list[int]]) -> pd.DataFrame:
+def per_state(
+    states: States, metadata: pd.DataFrame, picks: Mapping[str, list[int]]
+) -> pd.DataFrame:
     """One row per state, and a column for each (selector, metric)."""
-    indices, mean = facts.index.tolist(), mean_drawn_score(facts)
-    best = np.array(states.score_picks(indices, oracle_picks(facts)))
+    indices, mean = metadata.index.tolist(), mean_drawn_score(metadata)
+    best = np.array(states.score_picks(indices, oracle_picks(metadata)))
     columns: dict[tuple[str, str], pd.Series] = {}
     states.branch_conflicts(indices * len(picks), [*chain(*picks.values())])  # All in one go.
     for name, variables in picks.items():
-        reward = pd.Series(states.score_picks(indices, variables), facts.index)
-        values = (reward, reward - mean, best - reward, facts["expert_variable"] == variables)
+        reward = pd.Series(states.score_picks(indices, variables), metadata.index)
+        values = (reward, reward - mean, best - reward, metadata["expert_variable"] == variables)
         columns |= {(name, metric): v for metric, v in zip(METRICS, values, strict=True)}
     return pd.DataFrame(columns, dtype=float)
 
 
-def summarise(values: pd.DataFrame, facts: pd.DataFrame) -> dict[str, Any]:
-    """Means and 95 % intervals over the states in `facts`, and the paired reward differences."""
-    values = values.loc[facts.index]
-    by_formula = values.groupby(facts["formula_id"])
+def summarise(values: pd.DataFrame, metadata: pd.DataFrame) -> dict[str, Any]:
+    """Means and 95 % intervals over the states in `metadata`, and the paired reward differences."""
+    values = values.loc[metadata.index]
+    by_formula = values.groupby(metadata["formula_id"])
     sums, sizes = by_formula.sum().to_numpy(), by_formula.size().to_numpy()
     rng = np.random.default_rng(0)
     draws = (rng.integers(len(sizes), size=len(sizes)) for _ in range(RESAMPLES))
@@ -67,7 +69,7 @@ def summarise(values: pd.DataFrame, facts: pd.DataFrame) -> dict[str, Any]:
         return np.quantile(samples, [0.025, 0.975]).tolist() if len(sizes) > 1 else None
 
     return {
-        "states": len(facts),
+        "states": len(metadata),
         "formulas": len(sizes),
         "selectors": {
             name: {metric: float(means[name, metric]) for metric in METRICS}
@@ -89,13 +91,9 @@ def summarise(values: pd.DataFrame, facts: pd.DataFrame) -> dict[str, Any]:
 
 
 def by_group(values: pd.DataFrame, groups: pd.Series) -> dict[str, Any]:
+    names = values.columns.unique(level=0)
     return {
-        str(group): {
-            "states": len(rows),
-            "selectors": {
-                name: rows[name].mean().to_dict() for name in values.columns.unique(level=0)
-            },
-        }
+        str(group): {"states": len(rows), "selectors": {n: rows[n].mean().to_dict() for n in names}}
         for group, rows in values.loc[groups.index].groupby(groups, observed=True)
     }
 

@@ -14,9 +14,9 @@ import rich.table
 from matplotlib.figure import Figure
 from rich.text import Text
 
-from varselect import markdown as md
-from varselect.files import write_json, write_text
 from varselect.report.tables import Table
+from varselect.runtime import markdown as md
+from varselect.runtime.files import write_json, write_text
 
 _STYLE = {
     "text.parse_math": False,  # A dollar sign in a name is a dollar sign.

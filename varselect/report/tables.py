@@ -46,10 +46,8 @@ def overview(content: Content) -> list[Table]:
             note += f" {name} was shown only part of {row['reduced_states']} large states."
     tables = [_scores("Reward gap", note, content)]
     for key, (title, remark) in _PARTS.items():
-        if key in content:
-            tables.append(
-                _scores(title, f"{_count(content[key], 'states')}. {remark}", content[key])
-            )
+        if part := content.get(key):
+            tables.append(_scores(title, f"{_count(part, 'states')}. {remark}", part))
     return tables
 
 
@@ -58,27 +56,19 @@ def details(content: Content) -> list[Table]:
     if "unseen_families" in content:
         title = "Paired differences on families kept out of training"
         tables.append(_paired(title, content["unseen_families"], content["models"]))
+    names = ranked(content)
     for key in ("family", "depth"):
-        names = ranked(content)
-        rows = [
-            [
-                group,
-                str(part["states"]),
-                *(f"{part['selectors'][n]['reward_gap']:.3f}" for n in names),
-            ]
-            for group, part in content[f"by_{key}"].items()
-        ]
+        rows = []
+        for group, part in content[f"by_{key}"].items():
+            gaps = (f"{part['selectors'][name]['reward_gap']:.3f}" for name in names)
+            rows.append([group, str(part["states"]), *gaps])
         tables.append(Table(f"Reward gap by {key}", "", [key, "states", *names], rows))
-    rows = [
-        [
-            name,
-            str(point["step"]),
-            *(f"{point[metric]:.3f}" for metric in ("reward", "reward_gap")),
-            "kept" if point["step"] == run["kept_step"] else "",
-        ]
-        for name, run in content["training"].items()
-        for point in run["validation"]
-    ]
+    rows = []
+    for name, run in content["training"].items():
+        for at in run["validation"]:
+            mark = "kept" if at["step"] == run["kept_step"] else ""
+            figures = (f"{at[metric]:.3f}" for metric in ("reward", "reward_gap"))
+            rows.append([name, str(at["step"]), *figures, mark])
     if rows:
         header = ["model", "step", "reward", "gap", "checkpoint"]
         tables.append(Table("Validation reward by training step", "", header, rows))

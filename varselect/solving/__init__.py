@@ -1,1 +1,1 @@
-"""Cube a formula, conquer the cubes, and prove the answer."""
+"""Conquer a formula's cubes, and prove the answer."""

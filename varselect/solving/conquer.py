@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from varselect.cnf.formula import Formula
 from varselect.cnf.solver import Solver, Status
+from varselect.runtime.pool import shared_value
 from varselect.solving.proof import lift
-from varselect.workers import shared_value
 
 
 class Attempt(NamedTuple):

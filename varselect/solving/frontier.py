@@ -6,25 +6,22 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from varselect.heuristics.survey import SETTLED
-from varselect.solving.cuber import log_total
+from varselect.cubing.cost import NO_COST, log_total
+from varselect.cubing.settings import CuberSettings
+from varselect.cubing.splitter import Leaf
 from varselect.solving.journal import Cube
-from varselect.solving.splitter import Leaf
 
-FIRST_CONFLICT_BUDGET = 30_000
-MAX_CONFLICT_BUDGET = 2_000_000
-# The pieces of a cube get a larger budget, and much larger if splitting is predicted to add work.
-BUDGET_GROWTH, BUDGET_GROWTH_IN_VAIN = 1.5, 4
-# What a cube that used up its budget is taken to need.
-OVERRUN = 2
+# The most that the solver takes. A cube that cannot be split gets it.
+UNLIMITED = 2**31 - 1
 
 
 class Frontier:
-    def __init__(self, cubes: Iterable[Cube]) -> None:
+    def __init__(self, cubes: Iterable[Cube], overrun: int) -> None:
+        self._overrun = overrun
         self._ready: list[tuple[float, Cube]] = []
         # A stack: going depth first keeps the frontier of an enormous formula small.
         self.too_hard: list[Cube] = []
-        self._conflicts_seen, self._log_cost_seen = 0, SETTLED
+        self._conflicts_seen, self._log_cost_seen = 0, NO_COST
         self.add(cubes)
 
     @property
@@ -49,8 +46,8 @@ class Frontier:
 
     def observe(self, cube: Cube, conflicts: int, is_finished: bool) -> None:
         """Learn how many conflicts a unit of predicted cost stands for."""
-        if cube.log_cost > SETTLED:
-            self._conflicts_seen += conflicts if is_finished else OVERRUN * conflicts
+        if cube.log_cost > NO_COST:
+            self._conflicts_seen += conflicts if is_finished else self._overrun * conflicts
             self._log_cost_seen = np.logaddexp2(self._log_cost_seen, cube.log_cost)
         if not is_finished:
             self.too_hard.append(cube)
@@ -58,22 +55,24 @@ class Frontier:
     def _is_too_hard(self, cube: Cube) -> bool:
         if not cube.conflict_budget:
             return True
-        if not self._conflicts_seen:
+        if not self._conflicts_seen or cube.conflict_budget == UNLIMITED:
             return False
         log_conflicts = math.log2(self._conflicts_seen) + cube.log_cost - self._log_cost_seen
         return log_conflicts > math.log2(cube.conflict_budget)
 
 
 # It has no budget, so it is split and never tried.
-ROOT = Cube((), SETTLED, 1.0, 0)
+ROOT = Cube((), NO_COST, 1.0, 0)
 
 
-def pieces(parent: Cube, leaves: Sequence[Leaf], first_budget: int) -> list[Cube]:
-    growth = BUDGET_GROWTH if log_total(leaves) < parent.log_cost else BUDGET_GROWTH_IN_VAIN
-    budget = min(math.ceil(growth * parent.conflict_budget), MAX_CONFLICT_BUDGET) or first_budget
+def subcubes(parent: Cube, leaves: Sequence[Leaf], settings: CuberSettings) -> list[Cube]:
+    saves_work = log_total((leaf.log_cost for leaf in leaves), settings) < parent.log_cost
+    growth = settings.budget_growth if saves_work else settings.budget_growth_if_costlier
+    budget = min(math.ceil(growth * parent.conflict_budget), settings.max_conflict_budget)
+    budget = budget or settings.first_conflict_budget
     log_costs = np.array([max(leaf.log_cost, 0) for leaf in leaves])
     shares = parent.share * np.exp2(log_costs - np.logaddexp2.reduce(log_costs))
     return [
-        Cube(leaf.literals, leaf.log_cost, share, budget)
+        Cube(leaf.literals, leaf.log_cost, share, budget if leaf.is_open else UNLIMITED)
         for leaf, share in zip(leaves, shares.tolist(), strict=True)
     ]

@@ -14,10 +14,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from varselect.caches import cache_folder
 from varselect.cnf.formula import Formula
-from varselect.errors import InputError
-from varselect.files import PathLike, is_plain_file
+from varselect.errors import InputError, check_format
+from varselect.runtime.caches import cache_folder
+from varselect.runtime.files import PathLike, is_plain_file
 
 FORMAT_VERSION = 1
 COMMIT_EVERY_S = 1.0
@@ -44,7 +44,7 @@ class Journal:
     def __init__(self, database: sqlite3.Connection, has_proofs: bool) -> None:
         self._database, self.has_proofs = database, has_proofs
         self._committed_at = time.monotonic()
-        self.is_spent = False  # The run has its answer.
+        self.is_answered = False  # The run has its answer.
 
     def cubes(self, is_refuted: bool) -> list[Cube]:
         rows = self._database.execute(
@@ -127,15 +127,11 @@ def _check_or_create(
         for name in ("application_id", "user_version")
     )
     if application != _APPLICATION_ID:
-        cause = "not a journal of varselect"
-    elif version != FORMAT_VERSION:
-        raise InputError(
-            f"{path}: journal format {version}, but this release reads format {FORMAT_VERSION}. "
-            "Upgrade varselect."
-        )
-    elif (stored := database.execute("SELECT * FROM run").fetchone()) == run:
+        raise InputError(f"{path}: not a journal of varselect. Choose another with --journal.")
+    check_format(path, "journal", version, FORMAT_VERSION)
+    if (stored := database.execute("SELECT * FROM run").fetchone()) == run:
         return
-    elif stored[0] != run[0]:
+    if stored[0] != run[0]:
         cause = "the journal of another formula"
     else:
         cause = f"the journal of a run {'with' if stored[1] else 'without'} --proof"

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from varselect.cnf.dimacs import clause_line
-from varselect.files import replacing
+from varselect.runtime.files import replacing
 
 # The solver's own deletions are left out, since some are of clauses that other cubes need.
 _LEMMA = re.compile(rb"^([-\d][-\d ]* )0$", re.MULTILINE)
@@ -43,8 +43,8 @@ def inner_nodes(cubes: Iterable[tuple[int, ...]]) -> list[tuple[int, ...]] | Non
     return nodes if () in closed else None
 
 
-def joined(pieces: Iterable[bytes], nodes: Iterable[tuple[int, ...]]) -> Iterator[bytes]:
-    yield from pieces
+def joined(parts: Iterable[bytes], nodes: Iterable[tuple[int, ...]]) -> Iterator[bytes]:
+    yield from parts
     yield from map(negation, nodes)
 
 

@@ -10,14 +10,11 @@ from pathlib import Path
 from varselect.cnf.formula import Formula
 from varselect.cnf.solver import Status
 from varselect.errors import full_disk
-from varselect.heuristics.selectors import Selector
-from varselect.selectors import load_selector
-from varselect.solving.campaign import Campaign, summary
+from varselect.runtime.workers import open_pool
 from varselect.solving.conquer import NO_ANSWER, Attempt, solve_whole
-from varselect.solving.cuber import Cuber
 from varselect.solving.journal import COMMIT_EVERY_S, Journal
 from varselect.solving.proof import joined
-from varselect.workers import open_pool
+from varselect.solving.scheduler import Cubing, Scheduler, summary
 
 log = logging.getLogger(__name__)
 
@@ -41,30 +38,21 @@ class Race:
             return self._wait(None)
 
     def run(
-        self,
-        journal: Journal,
-        selector: Selector | None,
-        cubes: int | None,
-        workers: int,
-        scheduler: str | None,
-        whole: bool,
+        self, journal: Journal, cubing: Cubing, workers: int, address: str | None, whole: bool
     ) -> Attempt:
-        def make_cuber() -> Cuber:
-            return Cuber(self._formula, load_selector(selector))
-
         with ExitStack() as pools:
             if whole:
                 self._start_whole(pools)
-            pool = pools.enter_context(open_pool(workers - whole, scheduler, self._formula))
-            campaign = Campaign(pool, journal, make_cuber, cubes)
-            pools.callback(campaign.stop)
-            result = self._wait(campaign)
+            pool = pools.enter_context(open_pool(workers - whole, address, self._formula))
+            scheduler = Scheduler(pool, journal, cubing)
+            pools.callback(scheduler.stop)
+            result = self._wait(scheduler)
             journal.commit(at_once=True)
         # Only now has the whole formula's worker stopped writing its own proof there.
-        if self._proof and (nodes := campaign.closing_nodes) is not None:
+        if self._proof and (nodes := scheduler.closing_nodes) is not None:
             with self._proof.open("wb") as file:
                 file.writelines(joined(journal.proofs(), nodes))
-        journal.is_spent = result.status is not Status.UNKNOWN
+        journal.is_answered = result.status is not Status.UNKNOWN
         return result
 
     def _start_whole(self, pools: ExitStack) -> None:
@@ -72,17 +60,17 @@ class Race:
         pool = pools.enter_context(open_pool(1, shared=self._formula))
         self._whole = pool.executor.submit(solve_whole, pool.key, self._proof)
 
-    def _wait(self, campaign: Campaign | None) -> Attempt:
+    def _wait(self, scheduler: Scheduler | None) -> Attempt:
         while True:
-            if result := self._whole_answer() or (campaign and campaign.advance()):
+            if result := self._whole_answer() or (scheduler and scheduler.advance()):
                 return result
-            pending = [*filter(None, [self._whole]), *(campaign.pending if campaign else ())]
+            pending = [*filter(None, [self._whole]), *(scheduler.pending if scheduler else ())]
             now = time.monotonic()
             if not pending or now >= self._deadline:
                 return NO_ANSWER
             if now >= self._next_report:
                 self._next_report = now + PROGRESS_EVERY_S
-                progress = campaign.progress if campaign else "solving the whole formula"
+                progress = scheduler.progress if scheduler else "solving the whole formula"
                 log.info("%.0f s: %s", now - self._started, progress)
             wait(pending, min(self._deadline - now, COMMIT_EVERY_S), FIRST_COMPLETED)
 

@@ -1,1 +1,1 @@
-"""Recipes, one trainer, and one file per objective."""
+"""What the training of every kind of model shares: recipes, the preflight and the run."""

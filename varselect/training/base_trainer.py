@@ -1,8 +1,8 @@
 """What the trainers of all models share: safe checkpoints, and keeping the best of them."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any, ClassVar, NoReturn
 
 from accelerate.utils import send_to_device
@@ -11,38 +11,57 @@ from torch.utils.data import Dataset, SequentialSampler
 from transformers import PreTrainedModel, Trainer, TrainerCallback
 
 from varselect.errors import InputError, unknown_name
-from varselect.model.adapters import save_classifier_config
+from varselect.runtime.activations import Activations
 from varselect.training.muon import MuonWithAdam
-from varselect.training.preflight import Plan
+from varselect.training.plan import Keys, Plan
+
+TRAINERS: dict[str, Any] = {}
 
 
 class BaseTrainer(Trainer):
+    """A subclass that is declared with its `stages`, in any module named trainer, is registered.
+
+    It is built from a plan and the folder of the starting weights, if there is one.
+    """
+
+    keys_class: ClassVar[type[Keys]]
     metrics: ClassVar[tuple[str, ...]]  # Those of a validation that the run's summary keeps.
     other_metrics: Collection[str] = ()
+    families: list[str]  # Those that it trains on.
 
-    def __init__(self, model: Any, plan: Plan, **parts: Any) -> None:
+    def __init_subclass__(cls, stages: Sequence[str] = ()) -> None:
+        TRAINERS.update(dict.fromkeys(stages, cls))
+
+    def __init__(self, model: Any, plan: Plan[Any], **parts: Any) -> None:
         best_by = (plan.training.metric_for_best_model or self.metrics[0]).removeprefix("eval_")
         if best_by not in (*self.metrics, *self.other_metrics):
-            raise InputError(
-                f"metric_for_best_model: {unknown_name('metric', best_by, self.metrics)}"
-            )
-        if plan.task.muon:
+            raise InputError(unknown_name("metric_for_best_model", best_by, self.metrics))
+        if plan.keys.muon:
             parts["optimizers"] = (MuonWithAdam(model, plan.training), None)
         if isinstance(model, PreTrainedModel):
             # Some weights are renamed on saving, and the trainer would not find them on resuming.
             keeping_names = partial(model.save_pretrained, save_original_format=False)
             model.save_pretrained = keeping_names  # type: ignore[method-assign]
         super().__init__(model, plan.training, **parts)
-        self.add_callback(_Checkpoints(plan.task.num_iterations))
+        self.plan = plan
+        self.add_callback(_Checkpoints(plan.keys.steps_per_batch))
 
     @property
     def num_examples_offered(self) -> int:
         return len(self.train_dataset)  # type: ignore[arg-type]
 
-    @property
-    def families(self) -> list[str]:
-        """Those that it trains on."""
+    @classmethod
+    def preview(cls, plan: Plan[Any]) -> tuple[Any, int]:
+        """The model, which may hold no weights, and the number of examples in an epoch."""
         raise NotImplementedError
+
+    @staticmethod
+    def activations(keys: Any, config: Any) -> Activations:
+        """Those of the largest example."""
+        raise NotImplementedError
+
+    def save_result(self) -> None:
+        self.save_model()
 
     def check_loss(self, loss: Tensor) -> None:
         if not loss.isfinite():
@@ -71,8 +90,6 @@ class BaseTrainer(Trainer):
             if state_dict == {}:
                 raise InputError("ZeRO-3 gathered no weights. Set zero3_save_16bit_model: true.")
         super()._save(output_dir, state_dict)
-        if self.args.should_save:
-            save_classifier_config(self.model, Path(output_dir or self.args.output_dir or ""))
 
     def stop(self, cause: str) -> NoReturn:
         hint = "Use bf16 in place of fp16" if self.args.fp16 else "Lower learning_rate"
@@ -82,17 +99,16 @@ class BaseTrainer(Trainer):
         )
 
 
-class DrawingTrainer(BaseTrainer):
-    """For examples that are drawn as they are needed. `draw` depends on the example's index alone,
-    so that none is met twice, and a resumed run meets the same ones.
-    """
+class GeneratedDataTrainer(BaseTrainer):
+    """For examples that are generated as they are needed."""
 
-    def __init__(self, model: Any, plan: Plan, draw: Callable[[int], Any], **parts: Any) -> None:
-        stream = _Stream(draw, plan.training.max_steps * plan.examples_per_step)
-        super().__init__(model, plan, train_dataset=stream, **parts)
+    collate: Callable[..., Any]
+    validate: Callable[..., dict[str, float]]
+    draw: Callable[..., Any]  # From the index alone, so that a resumed run meets the same ones.
 
-    def validate(self) -> dict[str, float]:
-        raise NotImplementedError
+    def __init__(self, model: Any, plan: Plan[Any], **parts: Any) -> None:
+        stream = _Stream(self.draw, plan.training.max_steps * plan.examples_per_step)
+        super().__init__(model, plan, train_dataset=stream, data_collator=self.collate, **parts)
 
     def evaluate(self, *args: Any, **kwargs: Any) -> dict[str, float]:
         metrics = {f"eval_{name}": value for name, value in self.validate().items()}
@@ -106,15 +122,16 @@ class DrawingTrainer(BaseTrainer):
         return SequentialSampler(range(self.num_examples_offered))
 
 
+@dataclass
 class _Stream(Dataset[Any]):
-    def __init__(self, draw: Callable[[int], Any], length: int) -> None:
-        self._draw, self._length = draw, length
+    draw: Callable[[int], Any]
+    length: int
 
     def __len__(self) -> int:
-        return self._length
+        return self.length
 
     def __getitem__(self, index: int) -> Any:
-        return self._draw(index)
+        return self.draw(index)
 
 
 class _Checkpoints(TrainerCallback):

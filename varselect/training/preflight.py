@@ -5,7 +5,6 @@ import json
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -15,14 +14,12 @@ from datasets.fingerprint import Hasher
 from transformers import CONFIG_MAPPING, TrainingArguments
 from trl import ModelConfig
 
-from varselect import hub
-from varselect.catalogue import SHIPPED
-from varselect.data.dataset import Dataset
+from varselect.checkpoints import hub
 from varselect.errors import InputError, missing_extra, unknown_name
-from varselect.files import PathLike
-from varselect.training import drawing
-from varselect.training.recipe import Task, build_arguments, read_recipe
-from varselect.training.rewards import REWARDS, Reward
+from varselect.runtime.catalogue import SHIPPED
+from varselect.runtime.files import PathLike
+from varselect.training.plan import Keys, Plan
+from varselect.training.recipe import keys_of, read_recipe
 
 # Keys that change neither the weights nor which of them are kept, so a run resumes across them.
 _INCIDENTAL = {
@@ -30,100 +27,55 @@ _INCIDENTAL = {
     "save_total_limit", "dataloader_num_workers", "per_device_eval_batch_size", "local_rank",
     "push_to_hub", "hub_model_id", "hub_private_repo",
 }  # fmt: skip
+_BEST_BY = "metric_for_best_model"
 _ABOVE = {
-    "max_variables": 0, "max_tokens": 31, "shortlist_size": 1, "margin": 0, "num_generations": 1,
-    "num_iterations": 0, "epsilon": 0, "temperature": 0, "max_train_states": 0, "lora_r": 0,
-    "max_eval_states": 0, "num_train_epochs": 0, "per_device_train_batch_size": 0,
-    "per_device_eval_batch_size": 0, "gradient_accumulation_steps": 0, "iterations": 0,
-    "supervised_iterations": 0, "min_variables": 2, "samples_per_procedure": 0, "position_gap": -1,
+    "lora_r": 0, "max_eval_states": 0, "num_train_epochs": 0, "per_device_train_batch_size": 0,
+    "per_device_eval_batch_size": 0, "gradient_accumulation_steps": 0,
 }  # fmt: skip
 
 
-@dataclass
-class Plan:
-    """A recipe that has passed its checks."""
-
-    task: Task
-    model: ModelConfig
-    training: TrainingArguments
-    dataset: Dataset | None  # Some stages draw their own formulas.
-    reward: Reward
-    push_to: str | None
-    settings: dict[str, Any]  # The keys that were set and that decide the result.
-
-    @property
-    def folder(self) -> Path:
-        return Path(self.training.output_dir or "")
-
-    @property
-    def examples_per_step(self) -> int:
-        args = self.training
-        return args.train_batch_size * args.gradient_accumulation_steps * args.world_size
-
-    @property
-    def data_seed(self) -> int:
-        return self.training.seed if self.training.data_seed is None else self.training.data_seed
-
-
-def preflight(recipe: PathLike, flags: Sequence[str] = (), **overrides: Any) -> Plan:
-    own_reward = overrides.pop("reward") if callable(overrides.get("reward")) else None
-    values, given, problems = read_recipe(recipe, flags, overrides)
-    settings = {key: values[key] for key in given if key not in _INCIDENTAL}
-    if own_reward:
-        settings["reward"] = f"own function {Hasher.hash(own_reward)}"
+def preflight(recipe: PathLike, flags: Sequence[str] = (), **overrides: Any) -> Plan[Any]:
+    # The parser takes text alone, so a function goes through it as its hash.
+    functions = {key: value for key, value in overrides.items() if callable(value)}
+    hashes = {key: f"own function {Hasher.hash(value)}" for key, value in functions.items()}
+    kind, values, given, problems = read_recipe(recipe, flags, overrides | hashes)
+    settings = {key: values[key] for key in given if key not in _INCIDENTAL} | hashes
+    keys = _build(kind, values | functions)
+    settings[_BEST_BY] = values[_BEST_BY] = values[_BEST_BY] or keys.best_by
     push_to = values["hub_model_id"] if values["push_to_hub"] else None
-    problems += [*_wrong_values(values), *_wrong_model(values)]
-    dataset = None
-    problems += drawing.misplaced_keys(values["stage"], given)
-    if values["stage"] in drawing.STAGES:
-        drawing.complete(values, given)
-        settings["metric_for_best_model"] = values["metric_for_best_model"]
-        problems += drawing.wrong_values(values, given)
-    elif values["dataset"]:
-        try:
-            dataset = Dataset.open(values["dataset"])
-            problems += _wrong_data(values, dataset)
-        except InputError as error:
-            problems.append(str(error))
+    problems += [*_wrong_values(values | functions, kind), *_wrong_model(values)]
+    problems += keys.wrong_values(values, given)
     _complete(values, given)
     try:
+        model = _build(ModelConfig, values)
         # Our trainer ties saving to validation, so transformers' check that they agree is moot.
-        task, model, training = build_arguments(values | {"load_best_model_at_end": False})
+        training = _build(TrainingArguments, values | {"load_best_model_at_end": False})
         can_choose = "no" not in (values["eval_strategy"], values["save_strategy"])
         training.load_best_model_at_end = can_choose and values["load_best_model_at_end"]
     except ValueError as error:
         problems.append(" ".join(str(error).split()))
     if problems:
         raise InputError("\n".join(f"{recipe}: {problem}" for problem in problems))
-    reward = own_reward or REWARDS[task.reward]
-    return Plan(task, model, training, dataset, reward, push_to, settings)
+    return Plan(keys, model, training, push_to, settings)
 
 
-def _wrong_values(values: Mapping[str, Any]) -> Iterator[str]:
-    for key in ("stage", "dataset", "output_dir"):
-        if not values[key] and not (key == "dataset" and values["stage"] in drawing.STAGES):
-            yield f"{key} is not set."
-    for key, floor in _ABOVE.items():
+def _build[Part](part: type[Part], values: Mapping[str, Any]) -> Part:
+    return part(**{key: values[key] for key in keys_of(part)})
+
+
+def _wrong_values(values: Mapping[str, Any], kind: type[Keys]) -> Iterator[str]:
+    yield from (f"{key} is not set." for key in kind.required if not values[key])
+    for key, floor in (kind.above | _ABOVE).items():
         if values[key] is not None and not values[key] > floor:
             yield f"{key} is {values[key]}, and must be above {floor}."
-    for key in (
-        "beta",
-        "learning_rate",
-        "curriculum",
-        "vote_weight",
-        "assignment_weight",
-        "core_weight",
-    ):
+    for key in (*kind.not_negative, "learning_rate"):
         if not 0 <= values[key] < float("inf"):
             yield f"{key} is {values[key]}, and must be a finite number, 0 or more."
-    if values["stage"] == "dpo" and values["beta"] == 0:
-        yield "beta is 0, at which DPO learns nothing."
-    if values["reward"] not in REWARDS:
-        yield unknown_name("reward", values["reward"], REWARDS)
+    for key, known in kind.registries.items():
+        if isinstance(values[key], str) and values[key] not in known:
+            yield unknown_name(key, values[key], known)
     if values["train_sampling_strategy"] not in ("random", "sequential", "group_by_length"):
         yield "train_sampling_strategy must be random, sequential or group_by_length."
-    if values["num_iterations"] > 1 and values["stage"] != "grpo":
-        yield "num_iterations is a key of GRPO alone."
     if values["muon"] and os.environ.get("ACCELERATE_USE_DEEPSPEED") == "true":
         yield "muon needs whole matrices, which DeepSpeed does not keep. Use DDP."
     if "tensorboard" in (values["report_to"] or ()) and not find_spec("tensorboard"):
@@ -154,25 +106,11 @@ def _wrong_model(values: Mapping[str, Any]) -> Iterator[str]:
         yield f"backbone: {unknown_name('key', key, known)}"
 
 
-def _wrong_data(values: Mapping[str, Any], dataset: Dataset) -> Iterator[str]:
-    splits = dataset.manifest["splits"]
-    if "train" not in splits:
-        yield f"{values['dataset']} has no train split."
-    if "validation" not in splits and values["eval_strategy"] != "no":
-        yield (
-            f"{values['dataset']} has no validation split to choose the checkpoint by. Label two "
-            "formulas or more that are no copies of each other, or pass --eval_strategy no."
-        )
-    families = {family for split in splits.values() for family in split["states_by_family"]}
-    for family in sorted(set(values["exclude_families"]) - families):
-        yield f"exclude_families: {unknown_name('family', family, families)}"
-
-
 def _complete(values: dict[str, Any], given: Sequence[str]) -> None:
     """Fill in what follows from other keys and from the machine."""
     values["push_to_hub"] = False  # The trainer's own push would upload all of output_dir.
     if values["eval_strategy"] == "no":
-        values["metric_for_best_model"] = None
+        values[_BEST_BY] = None
     else:
         for key in {"save_strategy", "save_steps"} - set(given):
             values[key] = values[key.replace("save", "eval")]

@@ -7,23 +7,23 @@ import argparse
 import dataclasses
 import json
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, NoReturn
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, NoReturn
 
 from transformers import TrainingArguments
 from trl import ModelConfig, TrlParser
 
-from varselect.cdcl_trace.language import PROCEDURES
 from varselect.errors import unknown_name
-from varselect.files import PathLike
-from varselect.settings import read_yaml
+from varselect.runtime import import_matching
+from varselect.runtime.files import PathLike
+from varselect.runtime.settings import read_yaml
+from varselect.training.base_trainer import TRAINERS
+from varselect.training.plan import Keys
 
 _DEFAULTS = {
     "eval_strategy": "steps",
     "eval_steps": 0.1,
     "load_best_model_at_end": True,
-    "metric_for_best_model": "reward",
     "save_total_limit": 2,
     "remove_unused_columns": False,
 }
@@ -41,49 +41,8 @@ _UNSUPPORTED = {
 }
 
 
-@dataclass
-class Task:
-    """Our own keys. Head keys that are left unset come from the checkpoint, or are the card's."""
-
-    stage: Literal["sft", "dpo", "grpo", "neurosat", "cdcl_trace"] | None = None
-    dataset: str = ""
-    backbone: str | None = None
-    encoding: Literal["dimacs", "features", "graph"] | None = None
-    max_variables: int | None = None
-    max_tokens: int | None = None
-    shortlist_size: int | None = None
-    feature_set: Literal["thorough", "quick", "quick_wide"] | None = None
-    iterations: int | None = None
-    augment: bool = True
-    beta: float = 0.1
-    margin: float = 0.3
-    reward: str = "cube_score"
-    num_generations: int = 8
-    num_iterations: int = 1
-    epsilon: float = 0.2
-    temperature: float = 1.0
-    exclude_families: list[str] = field(default_factory=list)
-    max_train_states: int | None = None
-    max_eval_states: int | None = None
-    muon: bool = False
-    problems: Literal["sr", "src"] = "sr"
-    min_variables: int = 10
-    curriculum: float = 0.0
-    vote_weight: float = 1.0
-    assignment_weight: float = 0.0
-    core_weight: float = 0.0
-    supervised_iterations: int = 1
-    compile_step: bool = False
-    procedures: list[str] = field(default_factory=lambda: list(PROCEDURES))
-    trace_context: Literal["step", "call"] | None = None
-    samples_per_procedure: int = 1
-    position_gap: int = 0
-
-
-KINDS: list[Any] = [Task, ModelConfig, TrainingArguments]
-
-
 class Reading(NamedTuple):
+    kind: type[Keys]
     values: dict[str, Any]  # Every key. One that was set wrongly holds its default.
     given: list[str]
     problems: list[str]
@@ -96,6 +55,7 @@ class _Parser(TrlParser):
 
 def read_recipe(path: PathLike, flags: Sequence[str], overrides: Mapping[str, Any]) -> Reading:
     """Read a recipe. `flags` such as ["--beta", "0.2"] and `overrides` replace its values."""
+    import_matching("trainer")
     written = _DEFAULTS | read_yaml(path) | dict(overrides)
     written.pop("launcher", None)
     words = {key: _as_flag(key, value) for key, value in written.items()}
@@ -109,13 +69,17 @@ def read_recipe(path: PathLike, flags: Sequence[str], overrides: Mapping[str, An
         else:
             words[key].append(word)
 
-    parser, given = _Parser(KINDS), []
-    values = parser.parse_args([])
-    known = {item.name for kind in KINDS for item in dataclasses.fields(kind) if item.init}
+    stage = " ".join(words.get("stage", ())).removeprefix("--stage")[1:]
+    kind = TRAINERS[stage].keys_class if stage in TRAINERS else Keys
+    if stage and kind is Keys:
+        problems.append(unknown_name("stage", stage, TRAINERS))
+    parts: list[Any] = [kind, ModelConfig, TrainingArguments]
+    parser, given = _Parser(parts), []
+    values, known = parser.parse_args([]), {key for part in parts for key in keys_of(part)}
     for key, flag in words.items():
         try:
             if key not in known:
-                problems.append(unknown_name("key", key, known))
+                problems += _foreign_key(key, kind, known, is_set=bool(flag))
             elif flag:
                 value = getattr(parser.parse_args(flag), key)
                 if key in _UNSUPPORTED and value != getattr(values, key):
@@ -125,11 +89,19 @@ def read_recipe(path: PathLike, flags: Sequence[str], overrides: Mapping[str, An
                     given.append(key)
         except argparse.ArgumentTypeError as error:
             problems.append(f"{error}.")
-    return Reading({key: getattr(values, key) for key in known}, given, problems)
+    return Reading(kind, {key: getattr(values, key) for key in known}, given, problems)
 
 
-def build_arguments(values: Mapping[str, Any]) -> tuple[Task, ModelConfig, TrainingArguments]:
-    return _Parser(KINDS).parse_dict(dict(values))  # type: ignore[return-value]
+def keys_of(part: Any) -> list[str]:
+    return [item.name for item in dataclasses.fields(part) if item.init]
+
+
+def _foreign_key(key: str, kind: type[Keys], known: set[str], is_set: bool) -> Iterator[str]:
+    kinds = [trainer.keys_class for trainer in TRAINERS.values()]
+    if not (owners := sorted({other.title for other in kinds if key in keys_of(other)})):
+        yield unknown_name("key", key, known)
+    elif is_set and kind is not Keys:  # Without a stage, there is no telling.
+        yield f"{key} does not apply to {kind.title}. It is a key of {' and '.join(owners)} alone."
 
 
 def _as_flag(key: str, value: Any) -> list[str]:

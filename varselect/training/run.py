@@ -6,55 +6,47 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any
 
 from transformers.trainer import TRAINER_STATE_NAME
 
-from varselect import hub
+from varselect.checkpoints import hub
+from varselect.checkpoints.folders import weights_digest
+from varselect.checkpoints.weights import delayed_progress_bars
 from varselect.errors import InputError
-from varselect.files import PathLike, read_json, write_json
-from varselect.model.adapters import ADAPTER_FOLDER, merged
-from varselect.model.checkpoint import quiet_when_quick, save_checkpoint
-from varselect.model.folders import locate, weights_digest
-from varselect.runs import SUMMARY_FILE, check_folder, claim_folder
-from varselect.training.base_trainer import BaseTrainer
+from varselect.runtime.files import PathLike, read_json, write_json
+from varselect.runtime.runs import SUMMARY_FILE, check_folder, claim_folder
+from varselect.training.base_trainer import TRAINERS, BaseTrainer
 from varselect.training.estimate import estimate
-from varselect.training.neurosat import NeuroSatTrainer
-from varselect.training.preflight import Plan, preflight
-from varselect.training.setup import build_trainer, starting_model
-from varselect.training.traces import TraceTrainer
+from varselect.training.plan import Plan
+from varselect.training.preflight import preflight
 
 log = logging.getLogger(__name__)
-
-_OWN_TRAINERS: dict[str, Callable[[Plan, Path | None], BaseTrainer]] = {
-    "neurosat": NeuroSatTrainer,
-    "cdcl_trace": TraceTrainer,
-}
 
 
 def train(recipe: PathLike, flags: Sequence[str] = (), **overrides: Any) -> dict[str, Any]:
     """Run a recipe, with keywords in place of its keys, and return the run's summary.
 
-    `output_dir` ends up as the checkpoint with the best validation reward. For GRPO, `reward` may
-    be a function from an `Outcome` to a number.
+    `output_dir` ends up as the checkpoint with the best validation reward. For DPO and GRPO,
+    `reward` may be a function from an `Outcome` to a number.
     """
     # The trainer and DeepSpeed print their logs, and standard output is for results.
-    with redirect_stdout(sys.stderr), quiet_when_quick():
+    with redirect_stdout(sys.stderr), delayed_progress_bars():
         plan = preflight(recipe, flags, **overrides)
-        args, name = plan.training, plan.model.model_name_or_path
+        args = plan.training
         if args.world_size > 1:
             atexit.unregister(_let_collectives_end)
             atexit.register(_let_collectives_end)
         is_public = args.hub_private_repo is False
         if plan.push_to and args.should_save:
             hub.prepare(plan.push_to, "model", is_public)  # A bad token should not cost a run.
-        start = locate(name, plan.model.model_revision) if name else None
+        start = plan.starting_folder()
         # Inputs count by their content: they may move, but a changed one makes another run.
         settings = plan.settings | {
-            "dataset": plan.dataset and plan.dataset.digests,
+            "dataset": plan.keys.data_digests,
             "model_name_or_path": start and weights_digest(start),
             "processes": args.world_size,
         }
@@ -78,20 +70,16 @@ def _let_collectives_end() -> None:
     time.sleep(1)
 
 
-def _train(plan: Plan, start: Path | None) -> dict[str, Any]:
+def _train(plan: Plan[Any], start: Path | None) -> dict[str, Any]:
     args, folder, resume_from = plan.training, plan.folder, _last_whole_checkpoint(plan.folder)
-    trainer = _OWN_TRAINERS.get(plan.task.stage or "", build_trainer)(plan, start)
+    trainer = TRAINERS[plan.keys.stage](plan, start)
     precision = "bf16" if args.bf16 else "fp16" if args.fp16 else plan.model.dtype
     log.info("%s", estimate(plan, trainer.model, trainer.num_examples_offered))
     log.info("Computing on %s in %s.", args.device, precision)
     trainer.train(resume_from_checkpoint=resume_from)
-    trainer.save_model(str(folder / ADAPTER_FOLDER if plan.model.use_peft else folder))
+    trainer.save_result()
     summary = _summarise(plan, trainer)
     if args.should_save:
-        if plan.model.use_peft:
-            # The trained copy may be sharded over ranks, so the merge starts from a whole one.
-            base, encoding = starting_model(plan, start)
-            save_checkpoint(merged(base, folder / ADAPTER_FOLDER), encoding, folder)
         write_json(folder / SUMMARY_FILE, summary)  # Last: it marks the run as finished.
     trainer.accelerator.wait_for_everyone()
     return summary
@@ -111,7 +99,7 @@ def _last_whole_checkpoint(folder: Path) -> str | None:
     return None
 
 
-def _summarise(plan: Plan, trainer: BaseTrainer) -> dict[str, Any]:
+def _summarise(plan: Plan[Any], trainer: BaseTrainer) -> dict[str, Any]:
     """What the report and the model card say of a run. It holds no local path."""
     state, name = trainer.state, plan.model.model_name_or_path
     keeps_best = plan.training.load_best_model_at_end and state.best_model_checkpoint
@@ -122,7 +110,7 @@ def _summarise(plan: Plan, trainer: BaseTrainer) -> dict[str, Any]:
         if key not in ("dataset", "model_name_or_path") and os.sep not in str(value)
     }
     return {
-        "stage": plan.task.stage,
+        "stage": plan.keys.stage,
         "base_model": name if name and hub.may_be_remote(name) else None,
         "recipe": recipe,
         "processes": trainer.accelerator.num_processes,

@@ -1,60 +1,32 @@
-"""Seeded formula families, each with one size knob.
+"""Seeded formula families, each with one size knob. Each public function of a module is one.
 
 They lean towards unsatisfiable formulas, on which the cost of a split is not a matter of luck.
 """
 
 from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from inspect import getmembers, isfunction
+from pkgutil import iter_modules
 from random import Random
 
-from varselect.cnf.families import (
-    allocation,
-    arrangements,
-    circuits,
-    designs,
-    graphs,
-    puzzles,
-    randomised,
-)
+from varselect.cnf.families.builder import Builder
 from varselect.cnf.formula import Formula
 from varselect.errors import InputError, unknown_name
 
 MIN_SIZE = 4
 
+
+def _clauses(family: Callable[..., None], size: int, rng: Random) -> list[list[int]]:
+    family(cnf := Builder(), size, rng)
+    return cnf.clauses
+
+
 FAMILIES: dict[str, Callable[[int, Random], list[list[int]]]] = {
-    family.__name__: family
-    for family in (
-        randomised.random_ksat,
-        randomised.power_law,
-        randomised.random_csp,
-        graphs.colouring,
-        graphs.clique,
-        graphs.dominating_set,
-        graphs.parity,
-        graphs.pigeonhole,
-        graphs.ramsey,
-        graphs.routing,
-        puzzles.van_der_waerden,
-        puzzles.cardinality,
-        puzzles.tiling,
-        circuits.miter,
-        circuits.factoring,
-        circuits.subset_sum,
-        circuits.automaton,
-        circuits.preimage,
-        circuits.pipeline,
-        circuits.commutativity,
-        allocation.frequencies,
-        allocation.job_shop,
-        allocation.bin_packing,
-        allocation.max_sat,
-        allocation.independent_set,
-        arrangements.exact_cover,
-        arrangements.embedding,
-        arrangements.token_swaps,
-        arrangements.hypergraph_colouring,
-        designs.golomb,
-        designs.still_life,
-    )
+    name: partial(_clauses, member)
+    for module in (import_module(f"{__name__}.{m.name}") for m in iter_modules(__path__))
+    for name, member in getmembers(module, isfunction)
+    if member.__module__ == module.__name__ and not name.startswith("_")
 }
 
 

@@ -8,29 +8,23 @@ from pysat.card import EncType
 from varselect.cnf.families.builder import Builder
 
 
-def frequencies(size: int, rng: Random) -> list[list[int]]:
+def frequencies(cnf: Builder, size: int, rng: Random) -> None:
     """Give `size` masts a channel each, where higher channels interfere over longer distances.
 
     A helper variable says that a channel is in use somewhere in a district.
     """
-    cnf, side = Builder(), size**0.5
+    side = size**0.5
     masts = [(rng.uniform(0, side), rng.uniform(0, side)) for _ in range(size)]
     masts.sort(key=lambda mast: abs(mast[0] - side / 2) + abs(mast[1] - side / 2))
     channels, width = round(side) + rng.randint(0, 1), rng.uniform(1.6, 2.4)
-    uses = [cnf.new(channels) for _ in masts]
-    for choices in uses:
-        cnf.add(*choices)
+    uses = [cnf.some_of(channels) for _ in masts]
     districts: dict[tuple[float, float], list[int]] = {}
     for mast, (x, y) in enumerate(masts):
         districts.setdefault((x // width, y // width), []).append(mast)
+    every_pair = product(enumerate(masts), repeat=2)
+    distances = {(a, b): abs(x - u) + abs(y - v) for (a, (x, y)), (b, (u, v)) in every_pair}
     for channel in range(channels):
-        clashes = {
-            (a, b)
-            for a, b in product(range(size), repeat=2)
-            if 0
-            < sum(abs(p - q) for p, q in zip(masts[a], masts[b], strict=True))
-            < 0.8 * channel + 1.4
-        }
+        clashes = {pair for pair, apart in distances.items() if 0 < apart < 0.8 * channel + 1.4}
         senders = [([mast], uses[mast][channel]) for mast in range(size)]
         for members in districts.values() if channel > 1 else ():
             [in_use] = cnf.new(1)
@@ -42,12 +36,11 @@ def frequencies(size: int, rng: Random) -> list[list[int]]:
             if pairs <= clashes and pairs & left:
                 cnf.add(-a, -b)
                 left -= pairs | set(product(second, first))
-    return cnf.clauses
 
 
-def job_shop(size: int, rng: Random) -> list[list[int]]:
+def job_shop(cnf: Builder, size: int, rng: Random) -> None:
     """Run `size` tasks on a few machines by an early deadline, with start times in unary."""
-    cnf, machines = Builder(), rng.randint(3, 4)
+    machines = rng.randint(3, 4)
     jobs = [
         [(machine, rng.randint(1, 6)) for machine in rng.sample(range(machines), machines)]
         for _ in range(max(2, size // machines))
@@ -73,12 +66,11 @@ def job_shop(size: int, rng: Random) -> list[list[int]]:
             [goes_first] = cnf.new(1)
             precede([-goes_first], one[2], one[1], other[2])
             precede([goes_first], other[2], other[1], one[2])
-    return cnf.clauses
 
 
-def bin_packing(size: int, rng: Random) -> list[list[int]]:
+def bin_packing(cnf: Builder, size: int, rng: Random) -> None:
     """Put `size` items in a few bins that are together just too small, with running totals."""
-    cnf, bins = Builder(), rng.randint(3, 4)
+    bins = rng.randint(3, 4)
     weights = [rng.randint(2, 9) for _ in range(size)]
     capacity = max(*weights, (sum(weights) - 1) // bins)
     places = [cnf.one_of(bins) for _ in weights]
@@ -92,27 +84,24 @@ def bin_packing(size: int, rng: Random) -> list[list[int]]:
                 if total:
                     cnf.add(*unless, -following[total][0])
             reached = following
-    return cnf.clauses
 
 
-def max_sat(size: int, rng: Random) -> list[list[int]]:
+def max_sat(cnf: Builder, size: int, rng: Random) -> None:
     """Break only a few of the short clauses over `size` variables, as a counter keeps track."""
-    cnf, (width, ratio, share) = Builder(), rng.choice([(2, 4, 0.06), (3, 7, 0.012)])
+    width, ratio, share = rng.choice([(2, 4, 0.06), (3, 7, 0.012)])
     variables, is_broken = cnf.new(size), cnf.new(ratio * size)
     for excuse in is_broken:
         cnf.add(excuse, *(rng.choice([-v, v]) for v in rng.sample(variables, width)))
     encoding = rng.choice([EncType.seqcounter, EncType.totalizer, EncType.kmtotalizer])
     cnf.count_at_most(is_broken, max(1, int(share * len(is_broken))), encoding)
-    return cnf.clauses
 
 
-def independent_set(size: int, rng: Random) -> list[list[int]]:
+def independent_set(cnf: Builder, size: int, rng: Random) -> None:
     """Choose many of `size` points on a ring, but no group of neighbours whole."""
-    cnf, reach = Builder(), rng.randint(size // 4, size)
+    reach = rng.randint(size // 4, size)
     is_chosen, width = cnf.new(size), rng.randint(2, 3)
     for point in list(range(size)) * (3 if width == 2 else 9):
         others = rng.sample(range(1, max(4, reach)), width - 1)
         cnf.add(*(-is_chosen[(point + step) % size] for step in [0, *others]))
     encoding = rng.choice([EncType.seqcounter, EncType.totalizer, EncType.cardnetwrk])
     cnf.count_at_most([-x for x in is_chosen], int(0.56 * size), encoding)
-    return cnf.clauses

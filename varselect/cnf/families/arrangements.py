@@ -23,22 +23,20 @@ def _permutation(cnf: Builder, size: int, with_ladder: bool) -> list[list[int]]:
     return rows
 
 
-def exact_cover(size: int, rng: Random) -> list[list[int]]:
+def exact_cover(cnf: Builder, size: int, rng: Random) -> None:
     """Cover `size` items, each exactly once, with some of a list of random sets."""
-    cnf, (width, ratio) = Builder(), rng.choice([(4, 3.4), (5, 4.8)])
-    holders: list[list[int]] = [[] for _ in range(size)]
+    width, ratio = rng.choice([(4, 3.4), (5, 4.8)])
+    covering: list[list[int]] = [[] for _ in range(size)]
     for is_taken in cnf.new(round(ratio * size)):
         for item in rng.sample(range(size), min(size, width)):
-            holders[item].append(is_taken)
+            covering[item].append(is_taken)
     with_ladder = rng.random() < 0.3
-    for sets in holders:
+    for sets in covering:
         _exactly_one(cnf, sets, with_ladder)
-    return cnf.clauses
 
 
-def embedding(size: int, rng: Random) -> list[list[int]]:
+def embedding(cnf: Builder, size: int, rng: Random) -> None:
     """Map a sparse graph of `size` nodes onto a denser one, so that edges stay edges."""
-    cnf = Builder()
     image = _permutation(cnf, size, rng.random() < 0.3)
     pairs = list(combinations(range(size), 2))
     host = set(rng.sample(pairs, round(0.5 * len(pairs))))
@@ -46,12 +44,11 @@ def embedding(size: int, rng: Random) -> list[list[int]]:
         for (u, v), a in product((edge, edge[::-1]), range(size)):
             beside = [b for b in range(size) if (min(a, b), max(a, b)) in host]
             cnf.add(-image[u][a], *(image[v][b] for b in beside))
-    return cnf.clauses
 
 
-def token_swaps(size: int, rng: Random) -> list[list[int]]:
+def token_swaps(cnf: Builder, size: int, rng: Random) -> None:
     """Planning: sort tokens on a ring with chords in `size` swaps, whose parity is wrong."""
-    cnf, nodes = Builder(), rng.randint(7, 9)
+    nodes = rng.randint(7, 9)
     edges = [(node, (node + 1) % nodes) for node in range(nodes)]
     edges += [(a, (a + rng.randint(2, nodes - 2)) % nodes) for a in rng.sample(range(nodes), 3)]
     order = list(range(nodes))
@@ -68,20 +65,16 @@ def token_swaps(size: int, rng: Random) -> list[list[int]]:
             for move, other in touching.items():
                 cnf.add(-move, -before[node][token], after[other][token])
                 cnf.add(-move, before[node][token], -after[other][token])
-    return cnf.clauses
 
 
-def hypergraph_colouring(size: int, rng: Random) -> list[list[int]]:
+def hypergraph_colouring(cnf: Builder, size: int, rng: Random) -> None:
     """Colour `size` points so that no listed triple has one colour; low points are in most."""
-    cnf, (colours, ratio) = Builder(), rng.choice([(3, 11.5), (4, 26)])
+    colours, ratio = rng.choice([(3, 11.5), (4, 26)])
     points = max(4, size if colours == 3 else size // 2)
-    has_colour = [cnf.new(colours) for _ in range(points)]
-    for choices in has_colour:
-        cnf.add(*choices)
+    has_colour = [cnf.some_of(colours) for _ in range(points)]
     skew = rng.uniform(1, 1.5)
     for _ in range(round(ratio * points)):
         triple: set[int] = set()
         while len(triple) < 3:
             triple.add(int(points * rng.random() ** skew))
         cnf.clauses += [[-has_colour[p][c] for p in sorted(triple)] for c in range(colours)]
-    return cnf.clauses

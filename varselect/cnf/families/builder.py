@@ -30,11 +30,16 @@ class Builder:
         self.clauses += counter.clauses
         self.top = max(self.top, counter.nv)
 
-    def one_of(self, count: int) -> list[int]:
-        choices = self.new(count)
-        self.add(*choices)
-        self.at_most(choices, 1)
+    def some_of(self, count: int) -> list[int]:
+        self.add(*(choices := self.new(count)))
         return choices
+
+    def one_of(self, count: int) -> list[int]:
+        self.at_most(choices := self.some_of(count), 1)
+        return choices
+
+    def disjoint(self, choices: Sequence[int], others: Sequence[int]) -> None:
+        self.clauses += [[-a, -b] for a, b in zip(choices, others, strict=True)]
 
     def parity(self, literals: Sequence[int], is_odd: bool) -> None:
         for values in product([False, True], repeat=len(literals)):

@@ -11,9 +11,8 @@ from varselect.cnf.families.builder import Builder
 _GOLOMB = {4: 6, 5: 11, 6: 17, 7: 25, 8: 34, 9: 44, 10: 55, 11: 72, 12: 85}
 
 
-def golomb(size: int, rng: Random) -> list[list[int]]:
+def golomb(cnf: Builder, size: int, rng: Random) -> None:
     """Put more marks on a ruler of length `size` than can have distinct distances."""
-    cnf = Builder()
     marks = 1 + max((count for count, length in _GOLOMB.items() if length <= size), default=3)
     is_mark = cnf.new(size + 1)
     cnf.add(is_mark[0])
@@ -22,12 +21,11 @@ def golomb(size: int, rng: Random) -> list[list[int]]:
         cnf.count_at_most(pairs, 1, EncType.seqcounter)
     encoding = rng.choice([EncType.seqcounter, EncType.totalizer])
     cnf.count_at_most([-mark for mark in is_mark], size + 1 - marks, encoding)
-    return cnf.clauses
 
 
-def still_life(size: int, rng: Random) -> list[list[int]]:
+def still_life(cnf: Builder, size: int, rng: Random) -> None:
     """Fill 60 % of a torus of about `size` cells with a pattern that Conway's Life leaves alone."""
-    cnf, rows = Builder(), max(3, int(size**0.5))
+    rows = max(3, int(size**0.5))
     columns = max(3, size // rows)
     alive = dict(zip(product(range(rows), range(columns)), cnf.new(rows * columns), strict=True))
     steps = [step for step in product([-1, 0, 1], repeat=2) if any(step)]
@@ -39,4 +37,3 @@ def still_life(size: int, rng: Random) -> list[list[int]]:
             cnf.add(cell, *(-x if x in three else x for x in around))
     encoding = rng.choice([EncType.seqcounter, EncType.totalizer])
     cnf.count_at_most([-cell for cell in alive.values()], int(0.4 * len(alive)), encoding)
-    return cnf.clauses

@@ -14,11 +14,11 @@ _VAN_DER_WAERDEN = [
 ]  # fmt: skip
 
 
-def van_der_waerden(size: int, rng: Random) -> list[list[int]]:
+def van_der_waerden(cnf: Builder, size: int, rng: Random) -> None:
     """Two-colour 1..`size` without one-coloured progressions, 3 % of which are let off."""
     reached = [row for row in _VAN_DER_WAERDEN if row[0] <= size] or _VAN_DER_WAERDEN[:1]
     _, red, blue = rng.choice(reached[-2:])
-    return [
+    cnf.clauses += [
         [sign * (first + place * step) for place in range(length)]
         for sign, length in ((1, red), (-1, blue))
         for step in range(1, size)
@@ -27,9 +27,8 @@ def van_der_waerden(size: int, rng: Random) -> list[list[int]]:
     ]
 
 
-def cardinality(size: int, rng: Random) -> list[list[int]]:
+def cardinality(cnf: Builder, size: int, rng: Random) -> None:
     """Of `size` variables, at most half are true by one grouping and more than half by another."""
-    cnf = Builder()
     variables = cnf.new(size)
     for sign, allowed in ((1, size // 2), (-1, size - size // 2 - 1)):
         rest = [sign * v for v in rng.sample(variables, size)]
@@ -38,17 +37,16 @@ def cardinality(size: int, rng: Random) -> list[list[int]]:
             bound = round(allowed * width / len(rest))
             cnf.at_most(rest[:width], bound)
             rest, allowed = rest[width:], allowed - bound
-    return cnf.clauses
 
 
-def tiling(size: int, rng: Random) -> list[list[int]]:
+def tiling(cnf: Builder, size: int, rng: Random) -> None:
     """Cover a board of about `size` squares with dominoes, after some squares are cut out."""
     rows = max(2, int(size**0.5) - rng.randint(0, 1))
     squares = list(product(range(rows), range(size // rows)))
     light, dark = ([s for s in squares if sum(s) % 2 == shade] for shade in (0, 1))
     cut = rng.randint(0, len(dark) // 8)
     board = {*rng.sample(light, len(dark) - cut), *rng.sample(dark, max(0, len(dark) - cut - 2))}
-    cnf, covers = Builder(), defaultdict(list)
+    covers = defaultdict(list)
     for row, column in sorted(board):
         for neighbour in ((row + 1, column), (row, column + 1)):
             if neighbour in board:
@@ -58,4 +56,3 @@ def tiling(size: int, rng: Random) -> list[list[int]]:
     for square in sorted(board):
         cnf.add(*covers[square])
         cnf.at_most(covers[square], 1)
-    return cnf.clauses

@@ -1,0 +1,1 @@
+"""Split a formula into cubes of even predicted cost."""

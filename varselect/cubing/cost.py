@@ -1,0 +1,31 @@
+"""The predicted time to refute a state, in log2 and up to a term that a formula's states share."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from varselect.cnf.formula import Formula
+from varselect.cubing.settings import DEFAULT_SETTINGS, CuberSettings
+from varselect.heuristics.probe import probe
+
+NO_COST = -math.inf
+
+
+def log_cost(state: Formula, settings: CuberSettings = DEFAULT_SETTINGS) -> float:
+    """Deep conflicts mean a large search tree."""
+    budget = settings.probe_conflicts, settings.probe_steps
+    if not state.num_variables or (search := probe(state, *budget).search).is_solved:
+        return NO_COST
+    return (
+        settings.level_power * math.log2(search.mean_level)
+        + settings.glue_power * math.log2(search.mean_lemma_levels)
+        + settings.size_power * math.log2(len(state.literals))
+    )
+
+
+def log_total(log_costs: Iterable[float], settings: CuberSettings) -> float:
+    """The time for one solver to refute all the leaves of a tree."""
+    if not (costs := [cost for cost in log_costs if cost > NO_COST]):
+        return NO_COST
+    return np.logaddexp2.reduce(costs) - settings.cost_drift * math.log2(len(costs))

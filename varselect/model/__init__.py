@@ -1,1 +1,0 @@
-"""Encodings, the classifier and its checkpoints."""

@@ -1,0 +1,54 @@
+"""Files that are slow to make and can always be made again."""
+
+import hashlib
+import os
+import re
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from varselect.runtime import PACKAGE
+from varselect.runtime.files import replacing
+
+# A wheel comes with this folder filled.
+BUILT_FOLDER = PACKAGE / "built"
+_DIGEST_BYTES = 32
+_IMPORT = re.compile(r"\n(?:from (\S+) )?import (\([^)]*|.*)")
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("VARSELECT_CACHE") or user_cache_path("varselect"))
+
+
+def cached(name: str, make: Callable[[], bytes]) -> bytes:
+    """The content stored under `name`, made first if it is missing or damaged."""
+    paths = [BUILT_FOLDER / name, cache_folder() / name]
+    for path in paths:
+        with suppress(OSError):
+            stored = path.read_bytes()
+            if hashlib.sha256(stored[_DIGEST_BYTES:]).digest() == stored[:_DIGEST_BYTES]:
+                return stored[_DIGEST_BYTES:]
+    content = make()
+    with suppress(OSError):  # With nowhere to write, each run makes its own.
+        paths[1].parent.mkdir(parents=True, exist_ok=True)
+        with replacing(paths[1]) as scratch:
+            scratch.write_bytes(hashlib.sha256(content).digest() + content)
+    return content
+
+
+@cache
+def source_digest(module: str) -> str:
+    """A hash of a loaded module's source, and of all that it imports from its package or ours."""
+    packages, found, waiting = (module.split(".")[0], "varselect"), {}, [module]
+    while waiting:
+        name = waiting.pop()
+        if name not in found and name.split(".")[0] in packages and name in sys.modules:
+            found[name] = source = Path(sys.modules[name].__file__ or "").read_text("utf-8")
+            for parent, members in _IMPORT.findall(f"\n{source}"):
+                names = re.findall(r"[\w.]+", members)
+                waiting += [parent, *(f"{parent}.{n}" for n in names)] if parent else names
+    return hashlib.sha256("".join(map(found.__getitem__, sorted(found))).encode()).hexdigest()

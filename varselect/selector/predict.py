@@ -1,0 +1,36 @@
+"""Choose the variable to split a formula on."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from varselect.cnf.formula import Formula
+from varselect.cnf.propagation import simplify
+from varselect.cnf.solver import Status
+from varselect.errors import check_at_least
+from varselect.selector.protocol import Selector, top_k
+
+
+class Prediction(NamedTuple):
+    """Variables in the formula's own numbering, best first, with the selector's scores.
+
+    `variable` is None if every score is -inf, or if unit propagation gives the formula's `status`.
+    """
+
+    variable: int | None
+    top: list[int]
+    scores: list[float]
+    status: Status
+
+
+def predict(
+    formula: Formula, selector: Selector, *, cube: Sequence[int] = (), top: int = 5
+) -> Prediction:
+    """Rank the variables that are still free after `cube` and unit propagation."""
+    check_at_least(1, top=top)
+    state = simplify(formula, cube)
+    if not state.num_variables:
+        return Prediction(None, [], [], Status.UNSAT if state.has_empty_clause else Status.SAT)
+    shown = state if cube else dataclasses.replace(state, text=formula.text)
+    [(variables, scores)] = top_k(selector, [shown], top)
+    return Prediction(variables[0] if variables else None, variables, scores, Status.UNKNOWN)

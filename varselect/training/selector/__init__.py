@@ -1,0 +1,1 @@
+"""Train a selector: one trainer, and one file for each objective."""

@@ -1,0 +1,189 @@
+"""One trainer for every objective of a selector. It validates by the cube score of the picks."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from tqdm import tqdm
+from transformers import EvalPrediction, TrainerCallback
+
+from varselect.data.dataset import mean_drawn_score
+from varselect.runtime.activations import Activations
+from varselect.runtime.files import replacing
+from varselect.selector.adapters import ADAPTER_FOLDER, merged, save_classifier_config
+from varselect.selector.checkpoint import save_checkpoint, skeleton
+from varselect.selector.classifier import slot_log_probs
+from varselect.selector.encoding import ENCODINGS
+from varselect.training.base_trainer import BaseTrainer
+from varselect.training.selector.examples import Examples, collate
+from varselect.training.selector.keys import SelectorKeys, SelectorPlan
+from varselect.training.selector.objective import IGNORED, Objective
+from varselect.training.selector.sampler import StepSampler
+from varselect.training.selector.setup import make_trainable, prepare, starting_model
+
+
+class SelectorTrainer(BaseTrainer, stages=("sft", "dpo", "grpo")):
+    keys_class = SelectorKeys
+    loss_is_scaled_for_ga = True
+    metrics = ("reward", "reward_gap", "top1")
+
+    def __init__(self, plan: SelectorPlan, start: Path | None, prepared: Any = None) -> None:
+        """A benchmark may give its own model and examples, as `prepare` would."""
+        model, train, validation = prepared or prepare(plan, start)
+        self._start = start
+        self.other_metrics = ["loss"] * train.objective.has_validation_loss
+        super().__init__(
+            model,
+            plan,
+            data_collator=collate,
+            train_dataset=train,
+            eval_dataset=validation,
+            processing_class=train.encoding.tokenizer,
+            compute_metrics=self._reward_metrics,
+            callbacks=[_Preparation(self)],
+        )
+        self.examples, self.validation = train, validation
+        self.objective: Objective = train.objective
+        self.families = sorted(set(train.states.metadata["family"][train.indices]))
+        strategy, repeats = self.args.train_sampling_strategy, plan.keys.num_iterations
+        self.sampler = StepSampler(
+            train.lengths, plan.examples_per_step, strategy, repeats, plan.data_seed
+        )
+
+    @classmethod
+    def preview(cls, plan: SelectorPlan) -> tuple[Any, int]:
+        keys = plan.keys
+        start = plan.model.model_name_or_path or json.loads(keys.backbone or "")
+        with torch.device("meta"):
+            model = skeleton(start, keys.head, plan.model.model_revision)
+            trainable = make_trainable(model, plan.model)
+        by_family = keys.data.manifest["splits"]["train"]["states_by_family"]
+        states = sum(n for family, n in by_family.items() if family not in keys.exclude_families)
+        return trainable, min(states, keys.max_train_states or states)
+
+    @staticmethod
+    def activations(keys: SelectorKeys, config: Any) -> Activations:
+        return ENCODINGS[config.encoding].activations(config)
+
+    def save_result(self) -> None:
+        folder, has_adapter = self.plan.folder, self.plan.model.use_peft
+        self.save_model(str(folder / ADAPTER_FOLDER if has_adapter else folder))
+        if has_adapter and self.args.should_save:
+            # The trained copy may be sharded over ranks, so the merge starts from a whole one.
+            base, encoding = starting_model(self.plan, self._start)
+            save_checkpoint(merged(base, folder / ADAPTER_FOLDER), encoding, folder)
+
+    def _save(self, output_dir: str | None = None, state_dict: Any = None) -> None:
+        super()._save(output_dir, state_dict)
+        if self.args.should_save:
+            save_classifier_config(self.model, Path(output_dir or self.plan.folder))
+
+    def train(self, *args: Any, **kwargs: Any) -> Any:
+        with self.examples.states.keeping_workers():  # GRPO scores new picks in every step.
+            return super().train(*args, **kwargs)
+
+    def compute_loss(
+        self,
+        model: Any,
+        inputs: dict[str, Any],
+        return_outputs: bool = False,
+        num_items_in_batch: Any = None,
+    ) -> Any:
+        log_probs = self._log_probs(model, inputs)
+        total = self.objective.total_loss(log_probs, inputs, self.state.global_step)
+        self.check_loss(total)
+        if num_items_in_batch is None:
+            items = (inputs["labels"] != IGNORED).sum().clamp(min=1)
+        else:
+            # The count spans all accumulation steps and devices, whose gradients get averaged.
+            devices = self.args.world_size if self.args.average_tokens_across_devices else 1
+            items = num_items_in_batch.clamp(min=1).sum() / devices
+        return (total / items, log_probs) if return_outputs else total / items
+
+    @torch.no_grad()
+    def prediction_step(
+        self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> tuple[Tensor | None, Tensor, Tensor]:
+        """Return the loss, the picks, and the states' indices."""
+        inputs = self._prepare_inputs(inputs)
+        if self.objective.has_validation_loss:
+            loss, log_probs = self.compute_loss(model, inputs, return_outputs=True)
+        else:
+            loss, log_probs = None, self._log_probs(model, inputs)
+        picks = inputs["slots"].gather(1, log_probs.argmax(dim=1, keepdim=True))
+        return loss, picks[:, 0], inputs["index"][:, 0]
+
+    def attach_reference(self) -> None:
+        """Run the starting weights over the examples once; a resumed run reads the result back."""
+        splits = {"train": self.examples}
+        if self.validation is not None and self.objective.has_validation_loss:
+            splits["validation"] = self.validation
+        for name, examples in splits.items():
+            path = Path(self.args.output_dir or "", f"reference-{name}.npy")
+            if self.state.global_step > 0:
+                examples.reference = np.load(path, mmap_mode="r")
+                continue
+            examples.reference = self._all_log_probs(examples)
+            if self.args.should_save:
+                with replacing(path) as scratch, scratch.open("wb") as file:
+                    np.save(file, examples.reference)
+
+    @torch.no_grad()
+    def _all_log_probs(self, examples: Examples) -> NDArray[np.float32]:
+        """[example, slot], the same on every rank."""
+        model, width, rows = self.model_wrapped, examples.max_slots, []
+        model.eval()
+        batches = self.get_test_dataloader(examples)
+        for inputs in tqdm(batches, "Reference", delay=2, disable=not self.args.should_log):
+            log_probs = self._log_probs(model, self._prepare_inputs(inputs))
+            padded = torch.nn.functional.pad(log_probs, (0, width - log_probs.shape[1]))
+            rows.append(self.accelerator.gather_for_metrics(padded).cpu())
+        return torch.cat(rows).numpy()
+
+    def _log_probs(self, model: Any, inputs: dict[str, Any]) -> Tensor:
+        logits = model(inputs["tokens"], inputs["attention_mask"])
+        if not logits.isfinite().all():
+            row = int(logits.isfinite().all(dim=1).int().argmin())
+            states = (self.examples if model.training else self.validation or self.examples).states
+            source = states.metadata["source"].get(int(inputs["index"][row]), "the dataset")
+            self.stop(f"the loss is not finite, as the logits overflowed on a state of {source}")
+        return slot_log_probs(logits, inputs["slots"])
+
+    def _get_train_sampler(self, *args: Any, **kwargs: Any) -> Any:
+        is_plain = self.sampler.repeats == 1 and self.sampler.strategy != "group_by_length"
+        return super()._get_train_sampler(*args, **kwargs) if is_plain else self.sampler
+
+    def _get_eval_sampler(self, eval_dataset: Any) -> Any:
+        # The reference is stored by position, so its pass must keep the examples' order.
+        return torch.utils.data.SequentialSampler(eval_dataset)
+
+    def _reward_metrics(self, prediction: EvalPrediction) -> dict[str, float]:
+        assert self.validation is not None
+        states, indices = self.validation.states, np.asarray(prediction.label_ids).tolist()
+        metadata, picks = states.metadata.loc[indices], np.asarray(prediction.predictions)
+        reward = float(np.mean(states.score_picks(indices, picks.tolist())))
+        return {
+            "reward": reward,
+            "reward_gap": reward - mean_drawn_score(metadata).mean(),
+            "top1": (metadata["expert_variable"] == picks).mean(),
+        }
+
+
+class _Preparation(TrainerCallback):
+    def __init__(self, trainer: SelectorTrainer) -> None:
+        self.trainer = trainer
+
+    def on_train_begin(self, *args: Any, **kwargs: Any) -> None:
+        # Only now is the model on its devices.
+        if self.trainer.objective.needs_reference:
+            self.trainer.attach_reference()
+
+    def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self.trainer.sampler.epoch = epoch = int(state.epoch or 0)
+        # Seeded by epoch and state, a resumed run meets the copies that it would have met.
+        if self.trainer.objective.augments:
+            self.trainer.examples.shuffle_seed = (args.seed, epoch)
