@@ -9,6 +9,7 @@ from accelerate.utils import send_to_device
 from torch import Tensor
 from torch.utils.data import Dataset, SequentialSampler
 from transformers import PreTrainedModel, Trainer, TrainerCallback
+from transformers.trainer_utils import rotate_checkpoints
 
 from varselect.errors import InputError, unknown_name
 from varselect.runtime.activations import Activations
@@ -75,6 +76,14 @@ class BaseTrainer(Trainer):
         # Resumed from a last step that lies within an epoch, the trainer would take one more.
         if self.state.global_step < self.state.max_steps:
             super()._run_epoch(*args, **kwargs)
+
+    def _save_checkpoint(self, model: Any, trial: Any) -> None:
+        # The trainer would drop old checkpoints by their times, and warn where those are close.
+        limit, self.args.save_total_limit = self.args.save_total_limit, None
+        super()._save_checkpoint(model, trial)
+        self.args.save_total_limit = limit
+        if self.args.should_save:
+            rotate_checkpoints(str(self.plan.folder), limit, self.state.best_model_checkpoint)
 
     def _save_rng_state(self, output_dir: str) -> None:
         super()._save_rng_state(output_dir)

@@ -117,6 +117,7 @@ def _complete(values: dict[str, Any], given: Sequence[str]) -> None:
     if torch.accelerator.is_available():
         return
     values["dataloader_pin_memory"] = False
+    os.environ.setdefault("DS_ACCELERATOR", "cpu")  # Else DeepSpeed warns of it when imported.
     # Most CPUs are slower in bf16, so it takes `use_cpu` to ask for it there.
     values["bf16"] = values["bf16"] and values["use_cpu"]
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
@@ -128,6 +129,5 @@ def _complete(values: dict[str, Any], given: Sequence[str]) -> None:
     values.update(use_cpu=not has_deepspeed, ddp_backend="gloo")
     if has_deepspeed:
         values["bf16"] = False
-        os.environ.setdefault("DS_ACCELERATOR", "cpu")
         # DeepSpeed compiles with ninja, which is beside Python even if no environment is active.
         os.environ["PATH"] += os.pathsep + str(Path(sys.executable).parent)

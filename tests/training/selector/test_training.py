@@ -167,7 +167,7 @@ def test_accelerate_launches_the_full_dpo_recipe_on_a_small_checkpoint(data, sft
     command += ["--max_steps", "3", "--report_to", "tensorboard"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert re.fullmatch(r"Kept step \d of 3.*\n", done.stdout), done.stderr
-    assert "leaked" not in done.stderr
+    assert not re.search("leaked|WARNING|mtime", done.stderr)
     assert TorchSelector.load(tmp_path).model.config.encoding == "features"
     assert b"eval/reward_gap" in next(tmp_path.rglob("events.out.*")).read_bytes()
 
