@@ -126,7 +126,7 @@ def our_throughput(args: argparse.Namespace) -> tuple[float, float]:
         # Two optimiser steps, like the baseline: the second meets Adam's state in memory.
         keys |= {"gradient_accumulation_steps": -(-len(examples) // 2)}
         plan = preflight(bundled("recipes/dpo.yaml"), use_cpu=DEVICE == "cpu", **keys)
-        trainer = SelectorTrainer(plan, None, (model, examples, None))
+        trainer = SelectorTrainer(plan, (model, examples, None))
         start = now()
         trainer.train()
         return pairs / (now() - start), peak_gb()
@@ -172,7 +172,7 @@ def our_curve(args: argparse.Namespace) -> list[tuple[float, float]]:
     with tempfile.TemporaryDirectory() as out:
         keys = {"dataset": args.data, "model_name_or_path": args.sft, "output_dir": out}
         plan = preflight(args.recipe, eval_strategy="no", save_strategy="no", **keys)
-        trainer = SelectorTrainer(plan, folder := locate(args.sft))
+        trainer, folder = SelectorTrainer(plan), locate(args.sft)
         curve = Curve(args, TorchSelector(trainer.model, trainer.examples.encoding, folder))
         trainer.add_callback(curve)
         trainer.train()

@@ -1,6 +1,8 @@
 import os
 import sys
 import tempfile
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import contextmanager
 from pathlib import Path
 
 # Set before any Hugging Face library is imported: no network, no telemetry, no shared cache.
@@ -13,12 +15,16 @@ from hypothesis import settings  # noqa: E402
 
 import varselect  # noqa: E402
 from varselect.cli.main import main  # noqa: E402
+from varselect.runtime import pool  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
 VARSELECT = Path(sys.executable).with_name("varselect")
+# The options of the `data` fixture.
+LABEL = ["--states-per-formula", "4", "--min-conflicts", "20", "--test-share", "0.25"]
+LABEL += ["--expert", "lookahead"]
 
 
 @pytest.fixture
@@ -31,6 +37,39 @@ def cli(capsys):
         return code, *capsys.readouterr()
 
     return run
+
+
+class Inline(Executor):
+    def submit(self, task, *args):
+        future = Future()
+        try:
+            future.set_result(task(*args))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
+@pytest.fixture
+def inline(monkeypatch):
+    """Everything of `solve` but its processes, which take a third of a second to start."""
+
+    @contextmanager
+    def open_pool(count, scheduler=None, shared=None):
+        monkeypatch.setitem(pool._received, "inline", shared)
+        yield pool.Pool(pool.Retrying(Inline(), BrokenExecutor), lambda: 1, "inline")
+
+    monkeypatch.setattr("varselect.solving.race.open_pool", open_pool)
+
+
+@pytest.fixture
+def cluster():
+    from distributed import LocalCluster
+
+    keys = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(
+        n_workers=2, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}, **keys
+    ) as c:
+        yield c
 
 
 @pytest.fixture(scope="session")

@@ -22,7 +22,7 @@ class Repo:
 
 
 class FakeHub(ThreadingHTTPServer):
-    """`fault` is (part of a path, status or DROP), and makes each such request fail."""
+    """`fault` is (part of a path, status or DROP, perhaps a message), and fails such requests."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -49,7 +49,8 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         hub.on_request()
         if hub.fault and hub.fault[0] in path:
-            return hub.fault[1] != DROP and self.reply({"error": "injected"}, hub.fault[1])
+            status, message, *_ = *hub.fault[1:], "injected"
+            return status != DROP and self.reply({"error": message}, status)
         if path == "/api/validate-yaml":
             return self.reply({})
         if path == "/api/repos/create":

@@ -13,8 +13,10 @@ from random import Random
 
 import varselect.training.run  # noqa: F401
 from varselect.cli.main import main
+from varselect.runtime import import_matching
 
 if __name__ == "__main__":
+    import_matching("trainer")
     rng, seconds = Random(sys.argv[1]), float(sys.argv[2])
     for kills in count():
         run = multiprocessing.get_context("fork").Process(

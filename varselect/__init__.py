@@ -7,6 +7,8 @@ import gc
 from importlib import import_module
 from typing import Any
 
+__version__ = "0.1.0"
+
 _EXPORTS = {
     "cdcl_trace.environment": "AutoregressiveCDCLEnvironment",
     "cdcl_trace.report": "make_trace_report",
@@ -15,9 +17,10 @@ _EXPORTS = {
     "checkpoints.hub": "push",
     "cnf.dimacs": "parse_dimacs read_dimacs to_dimacs",
     "cnf.families": "generate",
-    "cnf.formula": "Formula info",
+    "cnf.formula": "Formula",
     "cnf.propagation": "simplify",
     "cnf.solver": "Status",
+    "cnf.summary": "info",
     "cubing.cuber": "cube write_icnf",
     "data.labelling": "label",
     "data.options": "LabelOptions",
@@ -34,7 +37,7 @@ _EXPORTS = {
     "selector.protocol": "Selector",
     "selector.published": "QwenVarClassifier cnf_valid_mask export_model_pt import_model_pt",
     "solving.solve": "Answer solve",
-    "training.estimate": "check_recipe",
+    "training.dry_run": "check_recipe",
     "training.run": "train",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}

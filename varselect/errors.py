@@ -4,14 +4,25 @@ import difflib
 import errno
 import json
 import os
+import re
 from collections.abc import Iterable
+from numbers import Integral, Real
 
 _NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 _NO_ROOM += ["iostream error", "failed writing file"]  # All that torch.save says of it.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class InputError(ValueError):
-    """Bad input. The message is one line: the place, the cause and the way out."""
+    """Bad input. Each argument is one line of the message: the place, the cause and the way out."""
+
+    def __str__(self) -> str:
+        return "\n".join(map(printable, self.args))
+
+
+def printable(text: object) -> str:
+    """Spell out the characters that a terminal would obey, line ends among them."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 def full_disk(error: BaseException | None) -> bool:
@@ -29,9 +40,13 @@ def quoted(text: object) -> str:
 
 
 def check_at_least(least: float, **values: float | None) -> None:
+    """Each value that is given must be a number, and a whole one if `least` is."""
+    kind, noun = (Integral, "a whole number") if isinstance(least, int) else (Real, "a number")
     for name, value in values.items():
+        if value is not None and not isinstance(value, kind):
+            raise InputError(f"{name} is {quoted(value)}. Use {noun}.")
         if value is not None and not value >= least:
-            raise InputError(f"{name} is {value}. Use {least} or more.")
+            raise InputError(f"{name} is {value}. Use {least:g} or more.")
 
 
 def check_format(place: object, kind: str, found: object, known: int) -> None:
@@ -47,7 +62,8 @@ def missing_extra(feature: str, extra: str) -> str:
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:
     """Say that `name` is unknown, and offer the nearest known name or a short list of them."""
     names = sorted(known)
-    nearest = difflib.get_close_matches(str(name), names, n=1)
+    # Among many names, one that is merely similar is likely to mean something else.
+    nearest = difflib.get_close_matches(str(name), names, 1, 0.75 if len(names) < 99 else 0.82)
     hint = f' Did you mean "{nearest[0]}"?' if nearest else ""
     if not nearest and len(names) <= 24:
         hint = f" Choose from {', '.join(names)}."

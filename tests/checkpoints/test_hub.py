@@ -84,11 +84,12 @@ def test_dataset_is_pushed_and_opened_by_id(hub, data):
 
 def test_public_repository_needs_consent_and_loses_only_stale_weights(cli, hub, sft):
     files = {"model-00001-of-00002.safetensors": b"old", "LICENSE": b"theirs"}
+    files |= dict.fromkeys(["models/v1/adapter.safetensors", "model_ema.safetensors"], b"theirs")
     hub.repos["model", "me/open"] = repo = Repo(private=False, files=dict(files))
     code, _, err = cli("push", sft, "me/open")
     assert code == 1 and "is public" in err and repo.files == files
     assert cli("push", sft, "me/open", "--public")[0] == 0
-    assert repo.files.keys() & files.keys() == {"LICENSE"}
+    assert files.keys() - repo.files.keys() == {"model-00001-of-00002.safetensors"}
 
 
 @pytest.mark.parametrize("stage", ["/repos/create", "/preupload/", "/blob/", "/commit/"])
@@ -105,6 +106,19 @@ def test_failed_upload_names_its_cause_and_can_be_repeated(cli, hub, sft, stage,
     assert cli("push", sft, "me/selector")[0] == 0
     pushed = hub.repos["model", "me/selector"].files["model.safetensors"]
     assert pushed == (sft / "model.safetensors").read_bytes()
+
+
+def test_full_quota_and_full_disk_are_named(cli, hub, sft, monkeypatch):
+    def fail(*args, **keys):
+        raise RuntimeError(
+            "Data processing error: I/O error: No space left on device (os error 28)"
+        )
+
+    hub.fault = ("/commit/", 403, "Private repository storage limit reached")
+    assert "no room for it: Private repository storage" in cli("push", sft, "me/selector")[2]
+    monkeypatch.setattr("varselect.checkpoints.hub.snapshot_download", fail)  # As Xet does.
+    with pytest.raises(InputError, match="the disk is full"):
+        varselect.load_selector("me/selector")
 
 
 def test_absent_repository_is_named(hub):

@@ -82,3 +82,26 @@ def test_exported_files_hold_no_local_path(cli, sft, tmp_path):
     for path in (tmp_path / "m.onnx", *SHIPPED_GRAPHS.iterdir()):
         assert b"site-packages" not in path.read_bytes() and bytes(ROOT) not in path.read_bytes()
     assert b"logits" in (tmp_path / "m.onnx").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("folder", "command"),
+    [
+        (SHIPPED["shipped"], ["cube"]),
+        (STORED / "dimacs", ["predict"]),
+        (SHIPPED["shipped-trace"], ["trace", "solve"]),
+        (SHIPPED["shipped-neurosat"], ["neurosat", "solve"]),
+    ],
+)
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_weights_that_are_not_finite_are_refused(cli, data, tmp_path, folder, command, value):
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    weights = load_file(copy / "model.safetensors")
+    weights[max(weights)].flat[-1] = value
+    save_file(weights, copy / "model.safetensors")
+    (cnf := tmp_path / "in.cnf").write_text("1 2 0\n")
+    calls = [[*command, cnf, "--model", copy]]
+    calls += [["report", copy, "--data", data, "--out", tmp_path / "out"]] * (len(command) == 1)
+    for call in calls:
+        code, out, error = cli(*call)
+        assert (code, out) == (1, "") and f"{max(weights)} are not finite" in error

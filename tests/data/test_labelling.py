@@ -25,7 +25,7 @@ from varselect.cnf.symmetry import shuffle
 from varselect.data.dataset import Dataset
 from varselect.data.format import assign_splits
 from varselect.data.scores import WorkCounter, cube_score, measure_split
-from varselect.data.sources import Definition
+from varselect.data.sources import Definition, file_sources
 from varselect.data.states import find_states
 from varselect.data.table import read_labels
 from varselect.heuristics.selectors import HEURISTICS
@@ -135,7 +135,7 @@ def test_second_run_is_kept_out_of_a_folder_in_use(formulas, tmp_path):
 
 
 def test_worker_that_dies_is_reported_in_one_line():
-    with pytest.raises(InputError, match="a worker process died"), open_pool(1) as pool:
+    with pytest.raises(InputError, match="killed several workers"), open_pool(1) as pool:
         pool.executor.submit(os._exit, 1).result()
 
 
@@ -286,3 +286,15 @@ def test_guide_that_was_trained_again_makes_another_run(formulas, sft, tmp_path)
     assert load_once(str(guide)) is not earlier
     with pytest.raises(InputError, match="models_weights was"):
         varselect.label(path, tmp_path / "out", **keys)
+
+
+def test_linked_folders_and_odd_names_are_found_once_each(tmp_path, caplog):
+    for name in ("set/real/new\nline.cnf", "set/real/b.cnf.lzma", "elsewhere/c.cnf"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("1 2 0\n")
+    links = {"set/alias": "real", "set/linked": "../elsewhere", "elsewhere/loop": "../set"}
+    for link, target in (links | {"set/a.cnf": "real/b.cnf.lzma", "set/gone": "absent"}).items():
+        (tmp_path / link).symlink_to(target)
+    names = sorted(source.name for source in file_sources([tmp_path / "set"]))
+    assert names == ["set/linked/c.cnf", "set/real/b.cnf.lzma", "set/real/new\nline.cnf"]
+    assert "gone: is a link that leads nowhere" in caplog.text

@@ -11,20 +11,17 @@ from contextlib import contextmanager
 from random import Random
 
 import pytest
-from conftest import ROOT, VARSELECT
+from conftest import LABEL, ROOT, VARSELECT
 from oracles import is_refutation
 
 import varselect
 from varselect import InputError
+from varselect.cnf.outputs import claim_output, writing_output
 from varselect.data.dataset import Dataset
-from varselect.runtime.files import writing_output
-from varselect.runtime.runs import claim_output
 from varselect.solving.frontier import ROOT as ROOT_CUBE
 from varselect.solving.journal import default_path, open_journal
 
 UNSAT = varselect.generate("random_ksat", 170, 2)
-LABEL = ["--states-per-formula", "4", "--min-conflicts", "20", "--test-share", "0.25"]
-LABEL += ["--expert", "lookahead"]
 
 
 @contextmanager

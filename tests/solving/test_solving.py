@@ -6,7 +6,6 @@ import signal
 import sqlite3
 import subprocess
 import time
-from concurrent.futures import Executor, Future
 from contextlib import closing, contextmanager
 from random import Random
 
@@ -21,8 +20,8 @@ from varselect import Formula, InputError, Status, generate
 from varselect.cubing.settings import CuberSettings
 from varselect.runtime import pool, workers
 from varselect.selector.loading import load_once
-from varselect.solving import conquer, race, scheduler, solve
-from varselect.solving.journal import open_journal
+from varselect.solving import conquer, scheduler, solve
+from varselect.solving.journal import default_path, open_journal
 from varselect.solving.proof import inner_nodes
 
 UNSAT = generate("random_ksat", 170, 2)
@@ -39,28 +38,6 @@ def satisfies(assignment, formula):
     true = set(assignment)
     is_consistent = len({abs(literal) for literal in assignment}) == len(assignment)
     return is_consistent and all(true.intersection(clause) for clause in formula.clauses())
-
-
-class Inline(Executor):
-    def submit(self, task, *args):
-        future = Future()
-        try:
-            future.set_result(task(*args))
-        except Exception as error:
-            future.set_exception(error)
-        return future
-
-
-@pytest.fixture
-def inline(monkeypatch):
-    """Everything of `solve` but its processes, which take a third of a second to start."""
-
-    @contextmanager
-    def open_pool(count, scheduler=None, shared=None):
-        monkeypatch.setitem(pool._received, "inline", shared)
-        yield pool.Pool(Inline(), lambda: 1, "inline")
-
-    monkeypatch.setattr(race, "open_pool", open_pool)
 
 
 def small_formula(seed):
@@ -214,18 +191,68 @@ def test_journal_that_does_not_fit_is_refused_and_left_alone(inline, tmp_path):
     with open_journal(journal, UNSAT, False):
         assert "another run" in refusal(UNSAT, journal)
     with closing(sqlite3.connect(journal)) as database:
-        database.execute("PRAGMA user_version = 2")
-    assert "journal format 2" in refusal(UNSAT, journal)
+        database.execute("PRAGMA user_version = 3")
+    assert "journal format 3" in refusal(UNSAT, journal)
 
 
-def test_stored_journal_resumes_to_a_proof(inline, tmp_path):
-    journal = shutil.copy(ROOT / "tests/stored/v1/solve.journal", tmp_path)
+@pytest.mark.parametrize("version", [1, 2])
+def test_stored_journal_resumes_to_a_proof(inline, tmp_path, caplog, version):
+    journal = shutil.copy(ROOT / f"tests/stored/v{version}/solve.journal", tmp_path)
     formula = varselect.read_dimacs(ROOT / "tests/stored/v1/journal.cnf")
     refuted = rows(journal, "is_refuted")
     assert 0 < len(refuted) < len(rows(journal))
     varselect.solve(formula, whole=False, journal=journal, proof=tmp_path / "proof")
-    assert refuted < rows(journal, "is_refuted")
+    assert refuted < rows(journal, "is_refuted") and "damaged" not in caplog.text
     assert is_refutation((tmp_path / "proof").read_text(), formula.clauses())
+
+
+@pytest.mark.parametrize(
+    ("version", "change"),
+    [
+        (1, "UPDATE cubes SET proof = zeroblob(9) || proof WHERE is_refuted"),
+        (2, "UPDATE cubes SET proof = CAST('0' AS BLOB) WHERE is_refuted"),
+        (2, "UPDATE cubes SET is_refuted = 1"),
+        (2, "UPDATE cubes SET literals = '[' || literals WHERE is_refuted"),
+        (2, "DELETE FROM cubes WHERE is_refuted"),
+    ],
+)
+def test_damaged_cubes_are_solved_again(inline, tmp_path, caplog, version, change):
+    journal = shutil.copy(ROOT / f"tests/stored/v{version}/solve.journal", tmp_path)
+    formula = varselect.read_dimacs(ROOT / "tests/stored/v1/journal.cnf")
+    with closing(sqlite3.connect(journal, autocommit=True)) as database:
+        database.execute(change)
+    assert not varselect.solve(formula, whole=False, journal=journal, proof=tmp_path / "proof")
+    assert "solved again" in caplog.text
+    assert is_refutation((tmp_path / "proof").read_text(), formula.clauses())
+
+
+def test_damaged_default_journal_is_set_aside(inline, monkeypatch, tmp_path, caplog):
+    monkeypatch.setenv("VARSELECT_CACHE", str(tmp_path))
+    varselect.solve(UNSAT, whole=False, journal=(own := default_path(UNSAT, None)))
+    own.write_bytes(damaged := own.read_bytes()[:4096].ljust(own.stat().st_size, b"\0"))
+    assert varselect.solve(UNSAT, whole=False).status is Status.UNSAT
+    [aside] = tmp_path.glob("*.journal*")
+    assert f"set aside as {aside}" in caplog.text and aside.read_bytes() == damaged
+
+
+def test_proof_longer_than_sqlite_takes_is_kept(inline, monkeypatch, tmp_path, caplog):
+    def connect(*args, **keys):
+        (database := plain(*args, **keys)).setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 5000)
+        return database
+
+    plain, proof = sqlite3.connect, tmp_path / "proof"
+    monkeypatch.setattr(sqlite3, "connect", connect)
+    for _ in ("solving", "resuming"):
+        varselect.solve(UNSAT, whole=False, cubes=2, journal=tmp_path / "journal", proof=proof)
+        assert proof.stat().st_size > 50_000 and is_refutation(proof.read_text(), UNSAT.clauses())
+    assert "damaged" not in caplog.text
+
+
+def test_resumed_run_says_what_it_ignores(cli, inline, tmp_path):
+    command = ["solve", save(UNSAT, tmp_path), "--no-whole", "--journal", tmp_path / "j", "--cubes"]
+    assert cli(*command, 4)[2] == ""
+    error = cli(*command, 9)[2]
+    assert "Resuming, with 4 of 4" in error and "--cubes is ignored" in error
 
 
 def until(condition, timeout_s=120):
@@ -260,7 +287,7 @@ def is_gone(process):
         return True
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_stopped_run_leaves_no_process_and_a_whole_journal(tmp_path, how):
     flags = ["--workers", "2", "--journal", tmp_path / "journal"]
     with running(save(ENDLESS, tmp_path), *flags) as (run, _, children):
@@ -273,15 +300,6 @@ def test_stopped_run_leaves_no_process_and_a_whole_journal(tmp_path, how):
     assert inner_nodes(rows(tmp_path / "journal")) is not None
 
 
-def test_killed_workers_give_unknown(tmp_path):
-    with running(save(ENDLESS, tmp_path), "--workers", "2") as (run, busy, _):
-        for worker in busy:
-            worker.kill()
-        out, error = run.communicate(timeout=60)
-    assert (run.returncode, out) == (0, "s UNKNOWN\n")
-    assert "a worker died" in error and "Traceback" not in error
-
-
 def test_first_model_stops_the_cubes_that_would_never_end():
     # With the switch on, the formula is the endless one. With it off, anything is a model.
     switch = int(ENDLESS.variables[-1]) + 1
@@ -291,17 +309,6 @@ def test_first_model_stops_the_cubes_that_would_never_end():
     assert -switch in found.assignment
     left = set(psutil.Process().children()) - before
     assert all("resource_tracker" in " ".join(child.cmdline()) for child in left)
-
-
-@pytest.fixture
-def cluster():
-    from distributed import LocalCluster
-
-    keys = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with LocalCluster(
-        n_workers=2, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}, **keys
-    ) as c:
-        yield c
 
 
 def test_cluster_gives_a_proof_though_a_worker_is_killed(cluster, monkeypatch, tmp_path):

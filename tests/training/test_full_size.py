@@ -1,10 +1,5 @@
 """The preflight, the true Qwen3-4B shape, LoRA, precisions, and runs that go wrong."""
 
-import json
-import subprocess
-import sys
-import time
-
 import numpy as np
 import pytest
 import torch
@@ -66,7 +61,8 @@ def test_lora_trains_adapters_and_head_alone_and_merges_to_the_trained_logits(
         SelectorTrainer, "train", lambda t, **k: trainers.append(t) or train(t, **k)
     )
     keys = {"dataset": data, "use_peft": True, "max_steps": 3, "eval_strategy": "no"}
-    first = {"model_name_or_path": backbone, "encoding": encoding, "max_tokens": 300}
+    first = {"model_name_or_path": backbone, "encoding": encoding}
+    first |= {"max_tokens": 300} if encoding == "dimacs" else {}
     varselect.train(SFT, output_dir=tmp_path / "sft", **first, **keys)
     varselect.train(DPO, model_name_or_path=tmp_path / "sft", output_dir=tmp_path / "dpo", **keys)
 
@@ -128,22 +124,3 @@ def test_non_finite_values_stop_the_run_and_leave_the_last_good_checkpoint(
         varselect.train(SFT, dataset=data, output_dir=tmp_path, **keys)
     [saved] = tmp_path.rglob("model.safetensors")
     assert saved.parent.name == "checkpoint-2" and np.isfinite(scores(saved.parent)).all()
-
-
-def test_killed_process_resumes_to_the_same_weights(data, sft, tmp_path):
-    def command(name):
-        flags = ["--dataset", data, "--model_name_or_path", sft, "--output_dir", tmp_path / name]
-        flags += ["--max_steps", "60", "--eval_steps", "5", "--load_best_model_at_end", "false"]
-        return [sys.executable, "-m", "varselect", "train", DPO, *flags]
-
-    with subprocess.Popen(command("cut"), stderr=subprocess.DEVNULL) as run:
-        while not (tmp_path / "cut/checkpoint-15").exists():
-            assert run.poll() is None
-            time.sleep(0.002)
-        run.kill()
-    assert not (tmp_path / "cut/training.json").exists()
-    logs = [subprocess.run(command(n), capture_output=True, check=True) for n in ("cut", "whole")]
-    assert b"Resuming from" in logs[0].stderr
-    for name in ("model.safetensors", "training.json"):
-        assert (tmp_path / "cut" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
-    assert json.loads((tmp_path / "cut/training.json").read_text())["steps"] == 60

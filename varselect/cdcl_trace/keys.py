@@ -1,6 +1,6 @@
 """The CDCL-trace model's recipe keys."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
@@ -22,8 +22,8 @@ class TraceKeys(GeneratedDataKeys):
     samples_per_procedure: int = 1
     position_gap: int = 0
 
-    def wrong_values(self, values: Mapping[str, Any], given: Sequence[str]) -> Iterator[str]:
-        yield from super().wrong_values(values, given)
+    def wrong_values(self, values: Mapping[str, Any]) -> Iterator[str]:
+        yield from super().wrong_values(values)
         if self.max_variables > MAX_VARIABLES:
             yield f"max_variables is {self.max_variables}, and the language has {MAX_VARIABLES}."
         for name in self.procedures:

@@ -13,7 +13,7 @@ from varselect.cdcl_trace.environment import AutoregressiveCDCLEnvironment
 from varselect.cdcl_trace.formulas import IN_DISTRIBUTION, OUT_OF_DISTRIBUTION
 from varselect.cdcl_trace.language import PROCEDURES
 from varselect.cdcl_trace.metrics import end_to_end, imitation, reference_calls
-from varselect.errors import InputError
+from varselect.errors import check_at_least, printable
 from varselect.report.render import Page, write_report
 from varselect.report.tables import Content, Table
 from varselect.runtime.catalogue import SHIPPED_TRACE
@@ -54,8 +54,8 @@ def make_trace_report(
     Each model is measured on the procedures that it was trained on, with `generations` calls to a
     cell. One that has all three also solves `formulas` formulas of each size.
     """
-    if generations < 1 or formulas < 0:
-        raise InputError("generations must be 1 or more, and formulas 0 or more.")
+    check_at_least(1, generations=generations)
+    check_at_least(0, formulas=formulas)
     names = [os.fspath(model) for model in models or [SHIPPED_TRACE]]
     loaded = {name: AutoregressiveCDCLEnvironment(name) for name in names}
     settings = {"generations": generations, "formulas": formulas, "seed": seed}
@@ -127,7 +127,7 @@ def _draw_solved(figure: Figure, runs: Content) -> None:
     for name, run in runs.items():
         rows = run["by_size"].values()
         shares = [(r["solved_SAT"] + r["solved_UNSAT"]) / (r["SAT"] + r["UNSAT"]) for r in rows]
-        axes.plot([*map(int, run["by_size"])], shares, marker=".", label=name)
+        axes.plot([*map(int, run["by_size"])], shares, marker=".", label=printable(name))
     axes.axvline(IN_DISTRIBUTION[-1] + 0.5, color="grey", linestyle=":")
     axes.set(xlabel="variables", ylabel="share solved", ylim=(0, 1.02))
     axes.legend(frameon=False)

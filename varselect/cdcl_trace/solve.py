@@ -1,7 +1,7 @@
 """Solve formulas with a CDCL-trace model. Only what passes a check is an answer."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from varselect.cdcl_trace.episode import Episode
 from varselect.cdcl_trace.language import Token, check_size, to_literal, to_text
 from varselect.cdcl_trace.scratchpad import CDCLScratchpad
 from varselect.cnf.assignment import Falsified, checked_assignment
+from varselect.cnf.dimacs import as_formulas
 from varselect.cnf.formula import Formula
 from varselect.cnf.propagation import simplify
 from varselect.cnf.solver import Status
@@ -25,16 +26,19 @@ class TraceAnswer(NamedTuple):
     reason: str | None = None  # Why the status is UNKNOWN.
     tokens: int = 0
 
+    def __bool__(self) -> bool:
+        return bool(self.status)
+
 
 class TraceSolver:
     def __init__(self, model: PathLike | None = None) -> None:
         self._environment = AutoregressiveCDCLEnvironment(model or SHIPPED_TRACE)
 
     def solve(
-        self, formulas: Sequence[Formula], show: Callable[[str], object] | None = None
+        self, formulas: Sequence[Any], show: Callable[[str], object] | None = None
     ) -> list[TraceAnswer]:
         """`show` is given each step as it ends, and formulas then run one after the other."""
-        for formula in formulas:
+        for formula in (formulas := as_formulas(formulas)):
             check_size(formula)
 
         def watch(depth: int, tokens: Sequence[int]) -> None:

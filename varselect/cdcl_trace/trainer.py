@@ -3,7 +3,6 @@
 import json
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 from random import Random
 from typing import Any
 
@@ -31,8 +30,9 @@ NO_LOSS = -100
 Example = tuple[Segment, list[int]]  # With each token's position.
 
 
-def starting_transformer(plan: Plan[TraceKeys], start: Path | None) -> GPTNeoXForCausalLM:
+def starting_transformer(plan: Plan[TraceKeys]) -> GPTNeoXForCausalLM:
     set_seed(plan.training.seed)
+    start = plan.start
     model = load_model(start).train() if start else new_model(json.loads(plan.keys.backbone or ""))
     earlier = getattr(model.config, "trace_context", "step")
     model.config.update({"trace_context": plan.keys.trace_context or earlier})
@@ -44,21 +44,18 @@ def starting_transformer(plan: Plan[TraceKeys], start: Path | None) -> GPTNeoXFo
 
 class TraceTrainer(GeneratedDataTrainer, stages=["cdcl_trace"]):
     keys_class = TraceKeys
+    starting_model = staticmethod(starting_transformer)
     metrics = ("loss", "exact", "left_out")
 
-    def __init__(self, plan: Plan[TraceKeys], start: Path | None) -> None:
+    def __init__(self, plan: Plan[TraceKeys]) -> None:
         self.keys, self.families = plan.keys, plan.keys.procedures
-        self.transformer = starting_transformer(plan, start)
+        self.transformer = starting_transformer(plan)
         self._context = self.transformer.config.max_position_embeddings
         self._left_out = 0
         count = self.keys.max_eval_states or VALIDATION_FORMULAS
         self._validation = [self._examples(seeded("validation", n)) for n in range(count)]
         parts = {"eval_dataset": self._validation, "processing_class": build_tokenizer()}
         super().__init__(self.transformer, plan, **parts)
-
-    @classmethod
-    def preview(cls, plan: Plan[TraceKeys]) -> tuple[Any, int]:
-        return starting_transformer(plan, plan.starting_folder()), 0
 
     @staticmethod
     def activations(keys: TraceKeys, config: Any) -> Activations:

@@ -7,6 +7,7 @@ from typing import Any
 
 from safetensors import SafetensorError
 
+from varselect.checkpoints.integrity import check_files
 from varselect.errors import InputError, check_format
 from varselect.runtime.catalogue import SHIPPED
 from varselect.runtime.files import PathLike, content_digest, read_json
@@ -31,6 +32,9 @@ def locate(model: PathLike, revision: str | None = None, with_weights: bool = Tr
         raise InputError(f'{model}: holds an adapter alone. Make it whole with "varselect merge".')
     if not (folder / "config.json").is_file():
         raise InputError(f"{model}: holds no finished model, since config.json is missing.")
+    if "format_version" in read_config(folder):  # A plain backbone has none.
+        check_version(folder)
+    check_files(folder)
     return folder
 
 
@@ -59,6 +63,8 @@ def damage_errors(name: object, *others: type[Exception]) -> Iterator[None]:
     kinds: Any = (ImportError, OSError, RuntimeError, ValueError, SafetensorError, *others)
     try:
         yield
+    except InputError:
+        raise
     except kinds as error:
         cause = " ".join(str(error).split())[:300]
         raise InputError(f"{name}: cannot be loaded: {cause}") from error

@@ -8,19 +8,22 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, snapshot_download
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError, RevisionNotFoundError
+from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError, RevisionNotFoundError
 from huggingface_hub.utils import get_session, httpx
 
+from varselect.checkpoints.integrity import check_files
 from varselect.checkpoints.model_card import model_card
-from varselect.errors import InputError
+from varselect.errors import InputError, full_disk
 from varselect.runtime.files import PathLike, read_json
-from varselect.runtime.runs import check_finished
+from varselect.runtime.runs import check_finished, check_splits
 
 CONFIG_FILES = (
     "config.json", "training.json", "tokenizer.json", "tokenizer.model", "tokenizer_config.json",
     "special_tokens_map.json", "added_tokens.json", "vocab.json", "merges.txt",
 )  # fmt: skip
-MODEL_FILES = (*CONFIG_FILES, "model*.safetensors", "model.safetensors.index.json")
+_SHARDS = f"model-{'[0-9]' * 5}-of-{'[0-9]' * 5}.safetensors"
+# No pattern has a "*", which would match other people's files, in any folder of a repository.
+MODEL_FILES = (*CONFIG_FILES, "model.safetensors", _SHARDS, "model.safetensors.index.json")
 _SPLIT_FILES = ("train.parquet", "validation.parquet", "test.parquet")
 DATASET_FILES = ("manifest.json", "README.md", *_SPLIT_FILES)
 TIMEOUT_S = 120
@@ -78,8 +81,10 @@ def push(folder: PathLike, repo_id: str, *, public: bool = False) -> str:
     files: dict[str, Path | bytes]
     if (folder / "manifest.json").is_file():
         kind, own, files = "dataset", DATASET_FILES, {}
+        check_splits(folder, read_json(folder / "manifest.json").get("splits", {}))
     elif _holds_checkpoint(folder):
         check_finished(folder)
+        check_files(folder)
         kind, own, files = "model", MODEL_FILES, {"README.md": model_card(folder, repo_id).encode()}
     else:
         raise InputError(f"{folder}: holds no finished checkpoint or dataset.")
@@ -124,15 +129,20 @@ def _hub_errors(name: object, advice_after: str = "") -> Iterator[None]:
 
 def _reason(error: BaseException) -> str:
     cause = error if isinstance(error, HfHubHTTPError) else error.__cause__ or error
+    if full_disk(error):
+        return "the disk is full. Make room, and try again"
     if isinstance(cause, RevisionNotFoundError):
         return "the repository has no such revision"
     if isinstance(cause, HfHubHTTPError):
-        status = cause.response.status_code
-        advice = "Try again later" if status >= 500 else _one_line(cause.server_message or "")
+        status, said = cause.response.status_code, _one_line(cause.server_message or "")
+        if re.search("storage|quota", said, re.IGNORECASE):
+            return f"the Hub has no room for it: {said}"
+        advice = "Try again later" if status >= 500 else said
         return _ADVICE.get(status, f"the Hub answered with status {status}. {advice}")
-    if isinstance(cause, HFValidationError) or getattr(cause, "strerror", None):
-        return _one_line(cause)
-    return f"the Hub cannot be reached ({type(cause).__name__})"
+    unreachable = httpx.TransportError | ConnectionError | LocalEntryNotFoundError
+    if isinstance(error, unreachable) or isinstance(cause, unreachable):
+        return f"the Hub cannot be reached ({type(cause).__name__})"
+    return _one_line(cause)
 
 
 def _one_line(text: object) -> str:

@@ -12,6 +12,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from varselect.checkpoints.integrity import check_finite
+
 # onnxruntime reports to its makers unless this is set before it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
@@ -58,13 +60,18 @@ class Session:
 
         check_version(folder)
         shipped = SHIPPED_GRAPHS / graph_name(read_config(folder))
-        graph = shipped.read_bytes() if shipped.exists() else caches.cached(shipped.name, make)
+        if shipped.exists():
+            graph = shipped.read_bytes()
+        else:
+            source = caches.source_digest(export.__module__)[:16]
+            graph = caches.cached(f"{source}-{shipped.name}", make)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # Its idle threads would spin on the solvers' cores.
         options.log_severity_level = 4  # It would print each error that it also raises.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         with damage_errors(folder, Fail, InvalidArgument, RuntimeException):
             stored = load_file(folder / WEIGHTS_FILE)
+            check_finite(folder, stored)
             # Kept, since the session may point into them.
             self._weights = [*map(onnxruntime.OrtValue.ortvalue_from_numpy, stored.values())]
             options.add_external_initializers([*stored], self._weights)

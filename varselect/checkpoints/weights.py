@@ -12,7 +12,11 @@ from transformers import PreTrainedModel
 from transformers.utils.logging import set_tqdm_hook
 
 from varselect.checkpoints.folders import check_version, damage_errors
+from varselect.checkpoints.integrity import check_finite, seal_checkpoint
 from varselect.errors import InputError
+from varselect.runtime.files import sync
+from varselect.runtime.spinning import spin_only_when_alone
+from varselect.runtime.threads import lock_bars_by_thread
 
 
 def load_weights[Model: PreTrainedModel](kind: type[Model], folder: Path, **loading: Any) -> Model:
@@ -27,10 +31,12 @@ def load_pretrained(kind: Any, folder: Path, **loading: Any) -> Any:
     model, outcome = loaded
     if outcome["missing_keys"]:
         raise InputError(f"{folder}: the weights lack {min(outcome['missing_keys'])}.")
+    check_finite(folder, model.state_dict())
     return model
 
 
 def on_best_device[Model: PreTrainedModel](model: Model) -> Model:
+    spin_only_when_alone()
     return model.to("cuda" if torch.cuda.is_available() else "cpu")  # type: ignore[arg-type]
 
 
@@ -42,12 +48,15 @@ def writing_checkpoint(folder: Path) -> Iterator[Path]:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
         yield Path(scratch, "checkpoint")
+        seal_checkpoint(Path(scratch, "checkpoint"))
         Path(scratch, "checkpoint").replace(folder)
+    sync(folder.parent)
 
 
 @contextmanager
 def delayed_progress_bars() -> Iterator[None]:
     """Show transformers' bars for loading and saving only if there is a wait."""
+    lock_bars_by_thread()
     earlier = set_tqdm_hook(lambda bar, args, keys: bar(*args, **keys | {"delay": 2}))
     try:
         yield

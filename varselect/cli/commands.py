@@ -6,12 +6,15 @@ Docstrings are the help. Imports inside functions are too heavy for `--help`.
 import logging
 import os
 import sys
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import varselect
+from varselect.cli.process import OutOfTime, until
 from varselect.cli.results import VERDICTS, Result, answer_lines, for_each_file, solve_files
 from varselect.errors import InputError
 from varselect.neurosat.limits import check_size as check_network_size
@@ -21,7 +24,7 @@ log = logging.getLogger(__name__)
 
 _NETWORK_TOGETHER, _TRACES_TOGETHER = 32, 1024
 _FIGURES = {"reward": "reward", "accuracy": "accuracy", "solved": "share solved"}
-_FIGURES["exact"] = "share of exact segments"
+_FIGURES |= {"exact": "share of exact segments", "own_reward": "own reward"}
 
 
 def quickstart(out: str, **options: Any) -> None:
@@ -85,17 +88,27 @@ def predict(model: str | None, top: int, **inputs: Any) -> int:
 
 def cube(file: str, ignore_header: bool, out: str, **options: Any) -> None:
     """Split a formula into cubes, and write them as iCNF."""
-    formula = _read_beside_output(file, ignore_header, out)
-    varselect.write_icnf(formula, cubes := varselect.cube(formula, **options), out)
+    with _releasing_reader(out):
+        formula = _read_beside_output(file, ignore_header, out)
+        varselect.write_icnf(formula, cubes := varselect.cube(formula, **options), out)
     log.info("Wrote %d cube%s.", len(cubes), "" if len(cubes) == 1 else "s")
 
 
-def solve(file: str, ignore_header: bool, timeout: float | None, **options: Any) -> int:
+def solve(
+    file: str, ignore_header: bool, timeout: float | None, started: float, **options: Any
+) -> int:
     """Solve a formula by cube and conquer. Exits 10 if satisfiable, 20 if not, and 0 if unknown."""
-    formula = _read_beside_output(file, ignore_header, options["proof"])
-    answer = varselect.solve(formula, timeout_s=timeout, **options)
-    print(*answer_lines(answer.status, answer.assignment), sep="\n", flush=True)
-    return VERDICTS[answer.status][1]
+    deadline = started + timeout if timeout and timeout > 0 else None  # `solve` refuses the rest.
+    status, assignment = "UNKNOWN", None
+    with suppress(OutOfTime), _releasing_reader(options["proof"]):
+        with until(deadline):
+            formula = _read_beside_output(file, ignore_header, options["proof"])
+            options["model"] = options["model"] and varselect.load_selector(options["model"])
+            run = varselect.solve  # Importing it takes time too.
+        left = timeout if deadline is None else max(deadline - time.monotonic(), 1e-9)
+        status, assignment = run(formula, timeout_s=left, **options)
+    print(*answer_lines(status, assignment), sep="\n")
+    return VERDICTS[status][1]
 
 
 def neurosat_solve(model: str | None, iterations: int, **inputs: Any) -> int:
@@ -157,7 +170,7 @@ def import_model_pt(**options: Any) -> None:
 
 def export(checkpoint: str, out: str) -> None:
     """Write a checkpoint as the published selector's model.pt, or as ONNX."""
-    is_onnx = Path(out).suffix.lower() == ".onnx"
+    is_onnx = ".onnx" in Path(out.lower()).suffixes[-2:]
     (varselect.export_onnx if is_onnx else varselect.export_model_pt)(checkpoint, out)
 
 
@@ -169,7 +182,13 @@ def list_recipes() -> None:
 
 def copy_recipe(name: str, out: str) -> None:
     """Copy one of them to a new file, to edit or to launch."""
-    catalogue.copy(name, Path(out))
+    from varselect.cnf.outputs import writing_output
+
+    source = catalogue.find(name)
+    if Path(out).exists():
+        raise InputError(f"{out}: already exists. Choose another file.")
+    with writing_output(out) as scratch:
+        scratch.write_bytes(source.read_bytes())
 
 
 def check_recipe(recipe: str, flags: list[str]) -> None:
@@ -180,10 +199,26 @@ def check_recipe(recipe: str, flags: list[str]) -> None:
 def _read_beside_output(file: str, ignore_header: bool, out: str | None) -> Any:
     # Set before NumPy loads: its idle BLAS threads would spin on the cores that cubing needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from varselect.cnf.outputs import check_output
+
     formula = varselect.read_dimacs(file, ignore_header=ignore_header)
     if "-" not in (file, out) and out and Path(out).exists() and Path(out).samefile(file):
         raise InputError(f"{out}: is the formula itself. Give another file to write.")
+    if out:
+        check_output(out)
     return formula
+
+
+@contextmanager
+def _releasing_reader(out: str | None) -> Iterator[None]:
+    """A reader that waits at a named pipe must not wait on after a command that ended early."""
+    try:
+        yield
+    except BaseException:
+        if out and Path(out).is_fifo():
+            with suppress(OSError):
+                os.close(os.open(out, os.O_WRONLY | os.O_NONBLOCK))
+        raise
 
 
 def _show(tables: Sequence[Any], folder: str | Path) -> None:

@@ -6,13 +6,18 @@ import dataclasses
 import gc
 import logging
 import os
+import signal
 import sys
+import time
 from collections.abc import Callable, Sequence
-from typing import Any, get_args
+from functools import partial
+from typing import Any, NoReturn, get_args
 
+from varselect import __version__
 from varselect.cli import commands
+from varselect.cli.process import TextOnly, stopping_as_ctrl_c
 from varselect.data.options import LabelOptions
-from varselect.errors import InputError, full_disk
+from varselect.errors import InputError, full_disk, printable
 from varselect.neurosat.limits import DEFAULT_ITERATIONS
 
 log = logging.getLogger("varselect")
@@ -22,10 +27,16 @@ REPORT_HELP = "for report.json, report.md and report.html"
 MODEL_HELP = "a checkpoint's folder, a Hub id, a heuristic's name, or shipped"
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))
+
+
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="varselect", description="Learn which variable a SAT solver should split on."
     )
+    parser.add_argument("--version", action="version", version=f"varselect {__version__}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(run: Callable[..., Any], name: str = "", group: Any = subparsers) -> Any:
@@ -76,7 +87,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_cubing(add, "how many to start with")
     _add_workers(add, "solver processes")
     _add_scheduler(add)
-    add("--timeout", type=float, metavar="S", help="give up after this many seconds")
+    add("--timeout", type=float, metavar="S", help="give up this many seconds after the start")
     add("--proof", metavar="OUT", help="write a DRAT proof, if the formula is unsatisfiable")
     add("--journal", metavar="FILE", help="record progress here (default: in the user's cache)")
     add("--no-whole", dest="whole", action="store_false", help="give every worker to the cubes")
@@ -198,30 +209,48 @@ def _skip_last_collection() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Without `argv` this process is the command, whose clock began when the process did."""
+    started = time.monotonic() - (time.process_time() if argv is None else 0)
     arguments = vars(build_parser().parse_args(argv))
-    atexit.register(_skip_last_collection)
+    run = arguments.pop("run")
+    if run is commands.solve:
+        arguments["started"] = started
     handler = logging.StreamHandler()
+    handler.setFormatter(TextOnly())
     log.addHandler(handler)
     log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
     try:
-        return arguments.pop("run")(**arguments) or 0
+        with stopping_as_ctrl_c():
+            atexit.register(_skip_last_collection)
+            code = _exit_code(partial(run, **arguments))
+    finally:
+        log.removeHandler(handler)
+    if argv is None and run is commands.solve and code in (0, 10, 20):
+        os._exit(code)  # Python would wait for the split in progress, which may take seconds.
+    return code
+
+
+def _exit_code(run: Callable[[], int | None]) -> int:
+    try:
+        code = run() or 0
+        sys.stdout.flush()
+        return code
     except InputError as error:
         log.error("%s", error)
     except BrokenPipeError:
         # The reader has left, as `head` does; Python would complain again when it flushes.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     except MemoryError:
         log.error("varselect: out of memory.")
     except Exception as error:
         if full_disk(error):
             log.error("varselect: the disk is full. Make room, and the same command goes on.")
         elif isinstance(error, OSError):
-            log.error("%s: %s.", error.filename or "varselect", error.strerror or error)
+            log.error("%s: %s.", printable(error.filename or "varselect"), error.strerror or error)
         else:
             raise
     except KeyboardInterrupt:
         log.error("Interrupted. The same command resumes labelling, training or a long solve.")
-        return 130
-    finally:
-        log.removeHandler(handler)
+        return 128 + signal.SIGINT
     return 1

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import varselect
-from varselect.errors import InputError
+from varselect.errors import InputError, printable
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ def for_each_file(
                     print(json.dumps({"file": file, "error": found}), flush=True)
                 continue
             result = next(results)
-            text = f"{prefix}{' '.join(file.splitlines())}: {describe(result)}"
+            text = f"{prefix}{printable(file)}: {describe(result)}"
             print(json.dumps({"file": file, **result}) if as_json else text, flush=True)
     return exit_code
 
@@ -77,5 +77,5 @@ def _read(file: str, ignore_header: bool, check: Callable[[Any], object]) -> Any
         place = f"{file}: "
         check(formula)
     except InputError as error:
-        return f"{place}{error}"
+        return f"{printable(place)}{error}"
     return formula

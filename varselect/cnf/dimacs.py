@@ -20,8 +20,9 @@ from numpy.typing import NDArray
 from varselect.cnf.formula import MAX_VARIABLE, Formula
 from varselect.cnf.numbers import count_lines, parse_integers
 from varselect.errors import InputError
-from varselect.runtime.files import open_text
+from varselect.runtime.files import PathLike, open_text
 
+CNF_NAME = re.compile(r"[^.].*\.(cnf|dimacs)(\.txt)?(\.(gz|bz2|xz|lzma|zst))?", re.I | re.DOTALL)
 MAX_BYTES, MAX_CLAUSES, MAX_LITERALS = 64 << 30, 2_000_000_000, 4_000_000_000
 # Of a line that holds more than numbers and spaces, or of one number.
 MAX_LINE_CHARACTERS = 1 << 24
@@ -46,9 +47,12 @@ _OTHER_HEADERS = {
     "inccnf": "this is iCNF, which holds cubes as well as clauses",
 }
 
+# A PySAT `CNF` is among the iterables.
+type FormulaLike = Formula | PathLike | Iterable[Iterable[int]]
+
 
 def read_dimacs(path: str | os.PathLike[str], *, ignore_header: bool = False) -> Formula:
-    """Read a plain, gz, bz2 or xz file; "-" is standard input. Clauses stay as written.
+    """Read a plain, gz, bz2, xz, lzma or zst file; "-" is standard input. Clauses stay as written.
 
     A clause count that disagrees with the header is refused unless `ignore_header` is set,
     because it is the only sign of a missing 0 or of a download that was cut short.
@@ -62,8 +66,26 @@ def parse_dimacs(text: str, *, ignore_header: bool = False) -> Formula:
     return _Parser("<text>").parse(io.StringIO(text, newline=None), ignore_header)
 
 
-def to_dimacs(formula: Formula) -> str:
-    header = f"p cnf {formula.variables.max(initial=0)} {formula.num_clauses}\n"
+def as_formula(given: FormulaLike) -> Formula:
+    if isinstance(given, Formula):
+        return given
+    if isinstance(given, str | os.PathLike):
+        return read_dimacs(given)
+    if getattr(given, "atmosts", None) or hasattr(given, "soft"):
+        raise InputError("the formula has cardinality constraints or weights. Give plain CNF.")
+    formula = Formula.from_clauses(getattr(given, "clauses", given))
+    return dataclasses.replace(formula, declared_variables=getattr(given, "nv", 0))
+
+
+def as_formulas(given: Iterable[FormulaLike]) -> list[Formula]:
+    if isinstance(given, Formula | str | os.PathLike) or hasattr(given, "clauses"):
+        raise InputError("expected a list of formulas. Put this one in a list.")
+    return [*map(as_formula, given)]
+
+
+def to_dimacs(formula: FormulaLike) -> str:
+    formula = as_formula(formula)
+    header = f"p cnf {formula.max_variable} {formula.num_clauses}\n"
     return header + "".join(map(clause_line, formula.each_clause()))
 
 
@@ -100,6 +122,7 @@ class _Parser:
         self.line = self.last_literal_line = 1
         self.header_line = self.end_mark_line = 0
         self.declared_clauses: int | None = None
+        self.declared_variables = 0
         # Arrays grow in place; joining the blocks at the end would double the peak memory.
         self.literals = array("i")
         self.offsets = array("q", [0])
@@ -118,7 +141,7 @@ class _Parser:
                     self._read_directive(part)
                 else:
                     self._read_numbers(part)
-        return dataclasses.replace(self._finish(ignore_header), text=written)
+        return Formula(*self._finish(ignore_header), written, self.declared_variables)
 
     def _refuse(self, line: int, cause: str) -> NoReturn:
         raise InputError(f"{self.name}:{line}: {cause}.")
@@ -135,6 +158,7 @@ class _Parser:
             self._refuse(self.line, f"a second header, after line {self.header_line}'s")
         elif header := _HEADER.fullmatch(line):
             self.header_line, self.declared_clauses = self.line, int(header[2])
+            self.declared_variables = min(int(header[1]), MAX_VARIABLE)
             self._check_size(self.declared_clauses)
         else:
             kind = [*line.lower().split(), ""][1]
@@ -148,7 +172,7 @@ class _Parser:
             other = re.fullmatch(r"([xah])(-?\d+)?", token[0].lower())
             cause = f"{token[0][:30]!r} is not DIMACS. Expected a literal, a comment or the header"
             if "\0" in text:
-                cause = "binary data, which is neither DIMACS text nor a gz, bz2, xz or zst file"
+                cause = "binary data, which is neither DIMACS text nor gz, bz2, xz, lzma or zst"
             self._refuse_at(
                 text, token.start(), f"this line is {_OTHER_LINES[other[1]]}" if other else cause
             )
@@ -184,7 +208,7 @@ class _Parser:
             limits = f"{MAX_CLAUSES:,} clauses and {MAX_LITERALS:,} literals"
             self._refuse(self.line, f"the formula is past the limit of {limits}")
 
-    def _finish(self, ignore_header: bool) -> Formula:
+    def _finish(self, ignore_header: bool) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
         offsets, declared = self.offsets, self.declared_clauses
         is_unclosed = offsets[-1] != len(self.literals)
         if is_unclosed:
@@ -208,4 +232,4 @@ class _Parser:
                     f"the header says {declared} clauses, but {len(offsets) - 1} were found. Look "
                     "for a missing 0 or a cut-off file, or read it as it is with --ignore-header",
                 )
-        return Formula(np.frombuffer(self.literals, np.int32), np.frombuffer(offsets, np.int64))
+        return np.frombuffer(self.literals, np.int32), np.frombuffer(offsets, np.int64)

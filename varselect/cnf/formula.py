@@ -5,13 +5,16 @@ maps its answers back through `variables`.
 """
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, pairwise
+from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from varselect.errors import InputError, quoted
 
 MAX_VARIABLE = 2**31 - 1
 _BATCH_CLAUSES = 1 << 14
@@ -24,6 +27,7 @@ class Formula:
     literals: NDArray[np.int32]
     offsets: NDArray[np.int64]
     text: str | None = field(default=None, repr=False)  # A short file as it was written.
+    declared_variables: int = 0
 
     @classmethod
     def from_lengths(cls, literals: ArrayLike, lengths: ArrayLike) -> "Formula":
@@ -31,12 +35,17 @@ class Formula:
         return cls(np.array(literals, dtype=np.int32), offsets)
 
     @classmethod
-    def from_clauses(cls, clauses: Iterable[Sequence[int]]) -> "Formula":
-        clauses = list(clauses)
-        formula = cls.from_lengths(list(chain.from_iterable(clauses)), [len(c) for c in clauses])
-        if not formula.literals.all():
-            raise ValueError("0 is not a literal. Give clauses without their closing 0.")
-        return formula
+    def from_clauses(cls, clauses: Iterable[Iterable[int]]) -> "Formula":
+        try:
+            lists = [clause if isinstance(clause, list) else [*clause] for clause in clauses]
+        except TypeError as error:
+            raise InputError(f"expected a list of lists of literals: {error}.") from error
+        return cls.from_lengths(checked_literals(chain.from_iterable(lists)), [*map(len, lists)])
+
+    @property
+    def max_variable(self) -> int:
+        """The largest that occurs, or that the header counts."""
+        return max(int(self.variables.max(initial=0)), self.declared_variables)
 
     @property
     def num_clauses(self) -> int:
@@ -128,6 +137,21 @@ class Formula:
         return np.random.default_rng([int(self.fingerprint(), 16), *seeds])
 
 
+def checked_literals(given: Iterable[int]) -> list[int]:
+    if not isinstance(given, Iterable):
+        raise InputError(f"expected a list of literals, not {quoted(given)}.")
+    literals = [*given]
+    if odd := {t for t in {*map(type, literals)} if t is bool or not issubclass(t, Integral)}:
+        wrong = next(literal for literal in literals if type(literal) in odd)
+        raise InputError(f"{wrong!r:.30} is not a literal. Use whole numbers.")
+    literals = [*map(int, literals)]
+    if 0 in literals:
+        raise InputError("0 is not a literal. Give clauses and cubes without their closing 0.")
+    if (largest := max(map(abs, literals), default=0)) > MAX_VARIABLE:
+        raise InputError(f"variable {largest} is above the limit of {MAX_VARIABLE}.")
+    return literals
+
+
 def segment_sums(words: NDArray[np.uint64], offsets: NDArray[np.int64]) -> NDArray[np.uint64]:
     """The sum of each `words[offsets[i]:offsets[i + 1]]`, modulo 2^64."""
     totals = np.zeros(len(words) + 1, dtype=np.uint64)
@@ -141,17 +165,3 @@ def scramble(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
         words = words * np.uint64(0x9E3779B97F4A7C15)
         words ^= words >> np.uint64(29)
     return words
-
-
-def info(formula: Formula) -> dict[str, int]:
-    """Count the variables that occur, and the clauses and literals as written."""
-    lengths = formula.lengths
-    return {
-        "variables": formula.num_variables,
-        "clauses": formula.num_clauses,
-        "literals": len(formula.literals),
-        "max_variable": int(formula.variables.max(initial=0)),
-        "longest_clause": int(lengths.max(initial=0)),
-        "unit_clauses": int((lengths == 1).sum()),
-        "empty_clauses": int((lengths == 0).sum()),
-    }

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from varselect.cnf.formula import Formula
+from varselect.cnf.dimacs import FormulaLike, as_formula
+from varselect.cnf.formula import Formula, checked_literals
 from varselect.runtime.native import kernel
 
 type Indices = NDArray[np.uint32]
@@ -67,13 +68,13 @@ def empty_trail(formula: Formula) -> Trail:
     )
 
 
-def simplify(formula: Formula, cube: Sequence[int] = ()) -> Formula:
+def simplify(formula: FormulaLike, cube: Sequence[int] = ()) -> Formula:
     """Return the state: `formula` after `cube` and unit propagation, in its own numbering.
 
     A state has no unit clause, repeated literal or tautology. A refuted state is one empty
     clause, and a satisfied one has no clause.
     """
-    return Propagator(formula).state(cube)
+    return Propagator(as_formula(formula)).state(checked_literals(cube))
 
 
 class Propagator:

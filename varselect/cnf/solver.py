@@ -13,8 +13,14 @@ from typing import BinaryIO, NamedTuple
 import pysolvers
 from pysat.solvers import Cadical195
 
+from varselect.errors import InputError
+
 # PySAT cannot interrupt CaDiCaL, so a timeout is checked between slices of this many conflicts.
 TIMEOUT_SLICE_CONFLICTS = 1000
+
+_LIBC = ctypes.CDLL(None)
+_Unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+_unwrap = _Unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))
 
 Clauses = Iterable[Sequence[int]]
 
@@ -23,6 +29,11 @@ class Status(StrEnum):
     SAT = "SAT"
     UNSAT = "UNSAT"
     UNKNOWN = "UNKNOWN"  # The budget ran out, so the counts are only lower bounds.
+
+    def __bool__(self) -> bool:
+        if self is Status.UNKNOWN:
+            raise InputError("the status is UNKNOWN, so neither true nor false. Compare `status`.")
+        return self is Status.SAT
 
 
 class Work(NamedTuple):
@@ -48,7 +59,7 @@ class Solver:
         if proof:
             # PySAT's own way to a proof goes through lists of strings, at 3 MB a second.
             self._solver.configure({"binary": 0})
-            self._trace = pysolvers.cadical195_tracepr(handle, proof)
+            self._trace = pysolvers.cadical195_tracepr(handle, os.dup(proof.fileno()))
         for unit in units:
             add_clause(handle, [unit])
         for clause in clauses:
@@ -59,10 +70,8 @@ class Solver:
 
     def __exit__(self, *exception: object) -> None:
         self._solver.delete()
-        if self._trace is not None:
-            pysolvers.flushpr(self._trace)
-            if _has_write_error(self._trace):
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), "the proof")
+        if self._trace is not None and not _close(self._trace):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), "the proof")
 
     def add(self, clause: Sequence[int]) -> None:
         pysolvers.cadical195_add_cl(self._solver.cadical, clause)
@@ -85,11 +94,13 @@ class Solver:
         return self._solver.get_model()
 
 
-def _has_write_error(trace: object) -> bool:
-    """CaDiCaL does not report the lines that it fails to write, but C's stream remembers."""
-    unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-    stream = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(trace, None)
-    return bool(ctypes.CDLL(None).ferror(ctypes.c_void_p(stream)))
+def _close(trace: object) -> bool:
+    """Close the C stream that PySAT leaves open, and return whether all of it was written.
+
+    CaDiCaL does not report the lines that it fails to write, but the stream remembers.
+    """
+    stream = ctypes.c_void_p(_unwrap(trace, None))
+    return not _LIBC.ferror(stream) | _LIBC.fclose(stream)
 
 
 def solve(

@@ -8,14 +8,15 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import takewhile
 
-from varselect.cnf.dimacs import icnf_lines
-from varselect.cnf.formula import Formula
+from varselect.cnf.dimacs import FormulaLike, as_formula, icnf_lines
+from varselect.cnf.formula import Formula, checked_literals
+from varselect.cnf.outputs import writing_output
 from varselect.cubing.cost import NO_COST, log_total
 from varselect.cubing.settings import DEFAULT_SETTINGS, CuberSettings
 from varselect.cubing.splitter import Leaf, ProbedLeaf, SplitEach, Splitter
-from varselect.errors import InputError
+from varselect.errors import InputError, check_at_least
 from varselect.heuristics.probe import Probe
-from varselect.runtime.files import PathLike, writing_output
+from varselect.runtime.files import PathLike
 from varselect.runtime.workers import count_workers
 from varselect.selector.loading import load_selector
 from varselect.selector.protocol import Selector
@@ -24,7 +25,7 @@ MAX_CUBES = 1 << 20
 
 
 def cube(
-    formula: Formula,
+    formula: FormulaLike,
     model: Selector | PathLike | None = None,
     *,
     cubes: int | None = None,
@@ -38,18 +39,20 @@ def cube(
     """
     check_count(cubes)
     workers = count_workers(1 if cubes and workers is None else workers)
-    cuber = Cuber(formula, load_selector(model), settings)
+    cuber = Cuber(as_formula(formula), load_selector(model), settings)
     return _in_conquering_order(cuber.split((), cubes, workers), settings.tail_share)
 
 
-def write_icnf(formula: Formula, cubes: Sequence[Sequence[int]], out: PathLike) -> None:
+def write_icnf(formula: FormulaLike, cubes: Sequence[Sequence[int]], out: PathLike) -> None:
     """Write the clauses and the cubes as CaDiCaL reads them; "-" is standard output."""
+    lines = icnf_lines(as_formula(formula), map(checked_literals, cubes))
     with writing_output(out) as scratch, scratch.open("w", newline="\n") as file:
-        file.writelines(icnf_lines(formula, cubes))
+        file.writelines(lines)
 
 
 def check_count(cubes: int | None) -> None:
-    if cubes is not None and not 1 <= cubes <= MAX_CUBES:
+    check_at_least(1, cubes=cubes)
+    if cubes is not None and cubes > MAX_CUBES:
         raise InputError(f"cubes is {cubes}. Use 1 to {MAX_CUBES}.")
 
 

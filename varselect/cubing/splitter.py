@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
@@ -95,8 +96,11 @@ class Splitter:
                     return self.split_each(parents)
                 size = -(-len(parents) // count)
                 parts = [parents[start : start + size] for start in range(0, len(parents), size)]
-                done = pool.executor.map(partial(_split_in_copy, pool.key), parts)
-                return [child for part in done for child in part]
+                try:
+                    done = pool.executor.map(partial(_split_in_copy, pool.key), parts)
+                    return [child for part in done for child in part]
+                except BrokenExecutor:  # A copy was killed.
+                    return self.split_each(parents)
 
             yield split_each
 

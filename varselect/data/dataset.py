@@ -16,7 +16,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from filelock import FileLock
 
 from varselect.checkpoints import hub
 from varselect.cnf.formula import Formula
@@ -26,8 +25,9 @@ from varselect.data.options import LabelOptions
 from varselect.data.rewards import Outcome, Reward
 from varselect.data.scores import cube_score, measure_split
 from varselect.errors import InputError, check_format
-from varselect.runtime.files import PathLike, content_digest, read_json, remove_scratch, replacing
-from varselect.runtime.runs import RUN_FILE
+from varselect.runtime.checksums import cached_files
+from varselect.runtime.files import PathLike, read_json
+from varselect.runtime.runs import RUN_FILE, check_splits
 from varselect.runtime.settings import build
 from varselect.runtime.workers import count_workers, open_pool
 
@@ -68,9 +68,8 @@ class Dataset:
         for split in splits:
             if split not in self.splits:
                 raise InputError(f"{self.folder}: no {split} split, only {', '.join(self.splits)}.")
+            check_splits(self.folder, {split: self.manifest["splits"][split]})
             path = self.folder / f"{split}.parquet"
-            if not path.is_file() or content_digest(path) != self.digests[split]:
-                raise InputError(f"{path}: missing or changed since it was labelled.")
             tables.append(datasets.Dataset.from_file(str(_unpacked(path, self.digests[split]))))
         options = build(self.folder / MANIFEST_FILE, LabelOptions, self.manifest["options"])
         digest = "".join(self.digests[split] for split in splits)
@@ -82,20 +81,23 @@ def _unpacked(parquet: Path, digest: str) -> Path:
 
     Its own reader gives Python's files to Arrow's threads, which can abort the process at exit.
     """
-    path = Path(datasets.config.HF_DATASETS_CACHE, f"varselect-{digest}", "states.arrow")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            remove_scratch(path.parent)
-            with (
-                pq.ParquetFile(parquet) as source,
-                replacing(path) as scratch,
-                pa.OSFile(str(scratch), "wb") as file,
-                pa.ipc.new_stream(file, SCHEMA) as out,
-            ):
-                for group in range(source.num_row_groups):
-                    out.write_table(source.read_row_group(group).cast(SCHEMA))
+    path = datasets_cache(digest) / "states.arrow"
+
+    def unpack() -> None:
+        with (
+            pq.ParquetFile(parquet) as source,
+            pa.OSFile(str(path), "wb") as file,
+            pa.ipc.new_stream(file, SCHEMA) as out,
+        ):
+            for group in range(source.num_row_groups):
+                out.write_table(source.read_row_group(group).cast(SCHEMA))
+
+    cached_files(path.parent, unpack)
     return path
+
+
+def datasets_cache(name: str) -> Path:
+    return Path(datasets.config.HF_DATASETS_CACHE, f"varselect-{name}")
 
 
 def state_of(table: pa.Table, index: int) -> Formula:

@@ -11,7 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
 
+from varselect import __version__
 from varselect.data.options import LabelOptions
+from varselect.runtime.checksums import seal
 from varselect.runtime.files import content_digest, read_json, replacing, write_json, write_text
 
 FORMAT_VERSION = 1
@@ -37,6 +39,7 @@ def write_part(path: Path, rows: Sequence[Mapping[str, Any]], canonical_id: str)
     with replacing(path) as scratch:
         schema = SCHEMA.with_metadata({_CANONICAL_ID: canonical_id})
         pq.write_table(pa.Table.from_pylist(rows, schema), scratch, compression="zstd")
+    seal(path)
 
 
 def assign_splits(formulas: Iterable[tuple[str, str]], options: LabelOptions) -> dict[str, str]:
@@ -75,7 +78,7 @@ def assemble(
             splits[split] = _write_split(path, members)
     manifest = {
         "format_version": FORMAT_VERSION,
-        "made_with": {name: version(name) for name in ("varselect", "python-sat", "numpy")},
+        "made_with": {"varselect": __version__} | {n: version(n) for n in ("python-sat", "numpy")},
         "solver": "CaDiCaL 1.9.5",
         # The manifest may be published, so it names checkpoints without their paths.
         "options": dataclasses.asdict(options)

@@ -24,9 +24,11 @@ from varselect.data.options import LabelOptions
 from varselect.data.rows import label_state, plan_source
 from varselect.data.sources import Definition, Source, file_sources, is_definition, with_labels
 from varselect.errors import InputError, unknown_name
+from varselect.runtime.checksums import is_intact
 from varselect.runtime.files import PathLike, read_json
-from varselect.runtime.runs import WAY_OUT, claim_folder
+from varselect.runtime.runs import WAY_OUT, check_splits, claim_folder
 from varselect.runtime.settings import build
+from varselect.runtime.threads import lock_bars_by_thread
 from varselect.runtime.workers import count_workers, open_pool
 from varselect.selector.loading import load_selector
 
@@ -57,17 +59,19 @@ def label(
     settings = dataclasses.asdict(options) | {"models_weights": _weights_digests(options)}
 
     with claim_folder(folder, settings):
-        finished = set(folder.glob(".parts/*.parquet"))
+        begun = set(folder.glob(".parts/*.parquet"))
         manifest_path = folder / stored.MANIFEST_FILE
         earlier = read_json(manifest_path) if manifest_path.exists() else None
         is_complete = earlier and not earlier["failures"]
         if earlier and is_complete and earlier["sources_digest"] == digest:
+            check_splits(folder, earlier["splits"])
             log.info("%s is already labelled.", folder)
             return earlier
-        if is_complete or not finished <= set(parts.values()):
+        if is_complete or not begun <= set(parts.values()):
             raise InputError(f"{folder}: holds a run on other formulas. {WAY_OUT}")
 
         (folder / ".parts").mkdir(exist_ok=True)
+        finished = {*filter(is_intact, begun)}
         failures = _label_missing(parts, finished, options, workers, scheduler)
         has_rows = {
             source: pq.read_metadata(part).num_rows > 0
@@ -137,6 +141,7 @@ def _label_missing(
 ) -> dict[Source, str]:
     """Write the parts that are not finished. Return the message for each source that failed."""
     failures = {}
+    lock_bars_by_thread()
     # A thread follows each source in flight, so that one formula's states fill all the cores.
     in_flight = MAX_SOURCES_IN_FLIGHT if scheduler else 2 * workers
     with ThreadPoolExecutor(in_flight) as threads, open_pool(workers, scheduler) as pool:

@@ -1,7 +1,8 @@
 """Where formulas come from: files, folders, and definitions of generated sets."""
 
 import hashlib
-import re
+import logging
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 
 from pydantic import ConfigDict
 
-from varselect.cnf.dimacs import read_dimacs
+from varselect.cnf.dimacs import CNF_NAME, read_dimacs
 from varselect.cnf.families import FAMILIES, MIN_SIZE, generate
 from varselect.cnf.formula import Formula
 from varselect.data.options import LabelOptions
@@ -19,7 +20,7 @@ from varselect.errors import InputError, unknown_name
 from varselect.runtime.files import content_digest
 from varselect.runtime.settings import build, read_yaml
 
-_CNF_NAME = re.compile(r"[^.].*\.(cnf|dimacs)(\.txt)?(\.(gz|bz2|xz|zst))?", re.IGNORECASE)
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -95,8 +96,7 @@ def file_sources(paths: Sequence[Path]) -> list[Source]:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder.")
         if path.is_dir():
-            named = (file for file in path.rglob("*") if _CNF_NAME.fullmatch(file.name))
-            files = sorted(file for file in named if not file.is_dir())
+            files = _formulas_under(path)
             if not files:
                 raise InputError(f"{path}: holds no .cnf or .dimacs file, plain or compressed.")
             names = [Path(path.resolve().name, file.relative_to(path)) for file in files]
@@ -108,6 +108,30 @@ def file_sources(paths: Sequence[Path]) -> list[Source]:
             source = Source(printable.as_posix(), printable.parent.name, file)
             sources.setdefault(file.resolve(), source)
     return list(sources.values())
+
+
+def _formulas_under(root: Path) -> list[Path]:
+    """Links are followed, last, so that a file that has a path without one goes by that."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename}: {error.strerror}.")
+
+    found, seen, roots = [], set(), [root]
+    for top in roots:
+        inside = []
+        for name, folders, names in os.walk(top, onerror=refuse):
+            if (real := (folder := Path(name)).resolve()) in seen:
+                folders.clear()
+                continue
+            seen.add(real)
+            roots += sorted(folder / link for link in folders if (folder / link).is_symlink())
+            for file in (folder / name for name in names):
+                if CNF_NAME.fullmatch(file.name):
+                    inside.append(file)
+                elif not file.exists():
+                    log.warning("%s: is a link that leads nowhere.", file)
+        found += sorted(inside, key=lambda file: (file.is_symlink(), file))
+    return found
 
 
 def with_labels(sources: Sequence[Source], table: Path) -> list[Source]:

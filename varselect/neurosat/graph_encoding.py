@@ -14,6 +14,7 @@ from varselect.selector.encoding import Encoded, Encoding
 
 class GraphEncoding(Encoding, name="graph"):
     backbone_type = NeuroSatConfig.model_type
+    keys = ("iterations",)
 
     def encode(self, state: Formula) -> Encoded:
         return Encoded(state.edges(), state.variables, is_reduced=False)

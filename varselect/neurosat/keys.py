@@ -1,6 +1,6 @@
 """NeuroSAT's recipe keys."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
@@ -12,6 +12,8 @@ from varselect.training.plan import GeneratedDataKeys
 @dataclass
 class NeuroSatKeys(GeneratedDataKeys):
     title, model_type = "NeuroSAT", "neurosat"
+    unused = (*GeneratedDataKeys.unused, "attn_implementation", "neftune_noise_alpha")
+    unused += ("activation_checkpointing", "gradient_checkpointing")
     above: ClassVar = {"min_variables": 2, "iterations": 0, "supervised_iterations": 0}
     not_negative = ("curriculum", "vote_weight", "assignment_weight", "core_weight")
 
@@ -30,10 +32,8 @@ class NeuroSatKeys(GeneratedDataKeys):
     def best_by(self) -> str:
         return "accuracy" if self.vote_weight else "solved"
 
-    def wrong_values(self, values: Mapping[str, Any], given: Sequence[str]) -> Iterator[str]:
-        yield from super().wrong_values(values, given)
-        if values["activation_checkpointing"]:
-            yield "activation_checkpointing does not apply to NeuroSAT."
+    def wrong_values(self, values: Mapping[str, Any]) -> Iterator[str]:
+        yield from super().wrong_values(values)
         if not (self.vote_weight or self.assignment_weight):
             yield "vote_weight and assignment_weight are both 0, which leaves nothing to learn."
         if self.core_weight and not (self.problems == "src" and self.vote_weight):

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from varselect.cnf.assignment import checked_assignment
+from varselect.cnf.dimacs import as_formulas
 from varselect.cnf.formula import Formula
 from varselect.cnf.solver import Status
 from varselect.errors import check_at_least
@@ -32,6 +33,9 @@ class Verdict(NamedTuple):
     core: list[int] | None
     iterations: int
 
+    def __bool__(self) -> bool:
+        return bool(self.status)
+
 
 class NeuroSatSolver:
     """By default the shipped NeuroSAT looks for assignments, and the shipped NeuroUNSAT for cores.
@@ -42,11 +46,9 @@ class NeuroSatSolver:
     def __init__(self, model: PathLike | None = None) -> None:
         self._model, self._network = model, load_on_best_device(model or SHIPPED_NEUROSAT)
 
-    def solve(
-        self, formulas: Sequence[Formula], iterations: int = DEFAULT_ITERATIONS
-    ) -> list[Verdict]:
+    def solve(self, formulas: Sequence[Any], iterations: int = DEFAULT_ITERATIONS) -> list[Verdict]:
         check_at_least(1, iterations=iterations)
-        for formula in formulas:
+        for formula in (formulas := as_formulas(formulas)):
             check_size(formula)
         runs = run_network(self._network, formulas, iterations)
         unsolved = [f for f, run in zip(formulas, runs, strict=True) if run.is_true is None]

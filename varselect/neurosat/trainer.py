@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,9 +28,9 @@ VALIDATION_PAIRS = 200
 FEWEST_ITERATIONS = 8
 
 
-def starting_network(plan: Plan[NeuroSatKeys], start: Path | None) -> NeuroSat:
+def starting_network(plan: Plan[NeuroSatKeys]) -> NeuroSat:
     set_seed(plan.training.seed)
-    if start:
+    if start := plan.start:
         network = load_weights(NeuroSat, locate_network(start)).train()
     else:
         with loading_errors("backbone"):
@@ -48,21 +47,18 @@ def _ramp(low: int, high: int, progress: float, curriculum: float) -> int:
 
 class NeuroSatTrainer(GeneratedDataTrainer, stages=["neurosat"]):
     keys_class = NeuroSatKeys
+    starting_model = staticmethod(starting_network)
     metrics = ("accuracy", "accuracy_satisfiable", "accuracy_unsatisfiable", "solved")
 
-    def __init__(self, plan: Plan[NeuroSatKeys], start: Path | None) -> None:
+    def __init__(self, plan: Plan[NeuroSatKeys]) -> None:
         self.keys = keys = plan.keys
         self.families = [keys.problems]
-        self.network, self.iterations = starting_network(plan, start), keys.iterations
+        self.network, self.iterations = starting_network(plan), keys.iterations
         count = keys.max_eval_states or VALIDATION_PAIRS
         self.pairs = fresh_pairs(keys.problems, keys.max_variables, count, VALIDATION)
         if keys.compile_step:
             compile_step(self.network)
         super().__init__(self.network, plan, eval_dataset=self.pairs)
-
-    @classmethod
-    def preview(cls, plan: Plan[NeuroSatKeys]) -> tuple[Any, int]:
-        return starting_network(plan, plan.starting_folder()), 0
 
     @staticmethod
     def activations(keys: NeuroSatKeys, config: NeuroSatConfig) -> Activations:

@@ -5,6 +5,7 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
+from varselect.errors import printable
 from varselect.report.tables import Content, ranked
 
 MODEL_COLOUR, OTHER_COLOUR = "#2a6fb0", "#aab2bb"
@@ -18,7 +19,7 @@ def plots(content: Content) -> dict[str, Callable[[Figure], None]]:
 
 
 def _short(name: str) -> str:
-    return name if len(name) <= 28 else f"…{name[-27:]}"
+    return printable(name if len(name) <= 28 else f"…{name[-27:]}")
 
 
 def _draw_gaps(figure: Figure, content: Content) -> None:

@@ -14,6 +14,7 @@ import rich.table
 from matplotlib.figure import Figure
 from rich.text import Text
 
+from varselect.errors import printable
 from varselect.report.tables import Table
 from varselect.runtime import markdown as md
 from varselect.runtime.files import write_json, write_text
@@ -47,8 +48,9 @@ def print_tables(tables: Sequence[Table]) -> None:
         for heading in table.header[1:]:
             grid.add_column(heading, justify="right", no_wrap=True)
         for row in table.rows:
-            grid.add_row(*map(Text, row))
-        console.print(Text(table.title, style="bold"), Text(table.note), grid, sep="\n")
+            grid.add_row(*map(Text, map(printable, row)))
+        note = Text(printable(table.note))
+        console.print(Text(table.title, style="bold"), note, grid, sep="\n")
 
 
 def _markdown(page: Page) -> str:
@@ -61,11 +63,11 @@ def _markdown(page: Page) -> str:
 
 def _html(page: Page) -> str:
     loader = jinja2.PackageLoader("varselect.report", "")
-    template = jinja2.Environment(loader=loader, autoescape=True).get_template("page.html")
+    pages = jinja2.Environment(loader=loader, autoescape=True, finalize=printable)
     images = {
         caption: base64.b64encode(_svg(draw)).decode() for caption, draw in page.plots.items()
     }
-    return template.render(page._asdict() | {"plots": images})
+    return pages.get_template("page.html").render(page._asdict() | {"plots": images})
 
 
 def _svg(draw: Callable[[Figure], object]) -> bytes:

@@ -17,7 +17,7 @@ from varselect.runtime.files import replacing
 # A wheel comes with this folder filled.
 BUILT_FOLDER = PACKAGE / "built"
 _DIGEST_BYTES = 32
-_IMPORT = re.compile(r"\n(?:from (\S+) )?import (\([^)]*|.*)")
+_IMPORT = re.compile(r"\n *(?:from (\S+) )?import (\([^)]*|.*)")
 
 
 def cache_folder() -> Path:
@@ -42,13 +42,25 @@ def cached(name: str, make: Callable[[], bytes]) -> bytes:
 
 @cache
 def source_digest(module: str) -> str:
-    """A hash of a loaded module's source, and of all that it imports from its package or ours."""
+    """A hash of a module's source, and of all that it imports from its own package or ours."""
     packages, found, waiting = (module.split(".")[0], "varselect"), {}, [module]
     while waiting:
         name = waiting.pop()
-        if name not in found and name.split(".")[0] in packages and name in sys.modules:
-            found[name] = source = Path(sys.modules[name].__file__ or "").read_text("utf-8")
+        if name not in found and name.split(".")[0] in packages:
+            found[name] = source = _source_of(name)
             for parent, members in _IMPORT.findall(f"\n{source}"):
                 names = re.findall(r"[\w.]+", members)
                 waiting += [parent, *(f"{parent}.{n}" for n in names)] if parent else names
     return hashlib.sha256("".join(map(found.__getitem__, sorted(found))).encode()).hexdigest()
+
+
+@cache
+def _source_of(module: str) -> str:
+    """Empty if the name is no module's. It is not imported, which might take seconds."""
+    top, *rest = module.split(".")
+    own = Path(getattr(sys.modules.get(top), "__file__", None) or "")
+    place = own.parent.joinpath(*rest)
+    for path in [f"{place}.py", f"{place}/__init__.py"] if rest else [own]:
+        with suppress(OSError):
+            return Path(path).read_text("utf-8", "replace")
+    return ""

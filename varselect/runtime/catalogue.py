@@ -38,13 +38,7 @@ def purpose(path: Path) -> str:
     return comment[2:].split(". ")[0].removesuffix(".")
 
 
-def copy(name: str, out: Path) -> None:
-    from varselect.runtime.files import writing_output  # It would double the time of `--help`.
-
-    known = entries()
-    if name not in known:
+def find(name: str) -> Path:
+    if name not in (known := entries()):
         raise InputError(unknown_name("recipe", name, known))
-    if out.exists():
-        raise InputError(f"{out}: already exists. Choose another file.")
-    with writing_output(out) as scratch:
-        scratch.write_bytes(known[name].read_bytes())
+    return known[name]

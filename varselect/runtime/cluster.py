@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from varselect.errors import InputError, missing_extra
-from varselect.runtime.pool import Pool, receive
+from varselect.runtime.pool import Pool, Retrying, receive
 
 try:
     from distributed import Client, KilledWorker, WorkerPlugin
@@ -50,7 +50,7 @@ def cluster_pool(scheduler: str, key: str, packed: bytes) -> Iterator[Pool]:
         client.register_plugin(_Shared(key, packed))
         executor = client.get_executor(pure=False)
         try:
-            yield Pool(executor, count_threads, key)
+            yield Pool(Retrying(executor, KilledWorker), count_threads, key)
         except KilledWorker as error:
             raise InputError(
                 f"{scheduler}: a task killed several workers, perhaps for lack of memory."

@@ -4,12 +4,12 @@ import glob
 import hashlib
 import io
 import json
+import lzma
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -64,7 +64,9 @@ def open_text(path: PathLike, max_bytes: int) -> Iterator[TextIO]:
             packed = _Counted(file)
             if os.fstat(descriptor).st_size > max_bytes:
                 check(max_bytes + 1)
-            with xopen(io.BufferedReader(packed), "rb", threads=0) as unpacked:
+            source = io.BufferedReader(packed)
+            is_lzma = source.peek(2).startswith(b"]\0")  # The one format that xopen lacks.
+            with lzma.open(source) if is_lzma else xopen(source, "rb", threads=0) as unpacked:
                 stream = io.BufferedReader(_Counted(unpacked, check))
                 encoding = json.detect_encoding(stream.peek(4)[:4])
                 yield io.TextIOWrapper(stream, encoding, errors="replace")
@@ -80,46 +82,31 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         if scratch.exists():
+            with suppress(OSError):
+                shutil.copymode(path, scratch)  # A private file stays private.
+            sync(scratch)
             scratch.replace(path)
+            sync(path.parent)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def sync(*paths: Path) -> None:
+    """Wait until these files or folders are on the disk, where a power cut leaves them."""
+    for path in paths:
+        # Some file systems cannot do this for a folder.
+        with suppress(OSError) if path.is_dir() else nullcontext():
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
 
 
 def remove_scratch(folder: Path, name: str = "") -> None:
     """Delete what killed runs left of `name`, or of any file. The caller must hold a lock."""
     for scratch in folder.glob(f".{glob.escape(name) or '*'}.{'?' * 8}.partial"):
         scratch.unlink(missing_ok=True)
-
-
-@contextmanager
-def writing_output(name: PathLike) -> Iterator[Path]:
-    """`replacing` for a place that the user names, which may be a link, a pipe, a device or "-".
-
-    A place that cannot be written is refused at the start. Deleting the scratch keeps the old file.
-    """
-    path = Path(name)
-    if path.is_dir():
-        raise InputError(f"{name}: is a folder. Give a file.")
-    if not is_plain_file(name):
-        with tempfile.TemporaryDirectory() as folder:
-            yield (scratch := Path(folder, "output"))
-            if scratch.exists():
-                sys.stdout.flush()
-                target = nullcontext(sys.stdout.buffer) if name == "-" else path.open("wb")
-                with scratch.open("rb") as source, target as file:
-                    shutil.copyfileobj(source, file)
-        return
-    with replacing(path.resolve()) as scratch:
-        try:
-            scratch.touch()
-        except OSError as error:
-            raise InputError(f"{name}: cannot be written: {error.strerror}.") from error
-        yield scratch
-
-
-def is_plain_file(name: PathLike) -> bool:
-    """Whether an output goes to a file, and not to a pipe or a device."""
-    return name != "-" and (Path(name).is_file() or not Path(name).exists())
 
 
 def write_text(path: Path, text: str) -> None:

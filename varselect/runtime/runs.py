@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +22,11 @@ def check_folder(folder: Path, settings: Mapping[str, Any], overwrite: bool = Fa
 
     `overwrite` allows other values of the same keys, which is to say another run of the same kind.
     """
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder}: is a file. Give a folder.")
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest}: is a file. Give a folder.")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"{nearest}: cannot be written. Choose another folder.")
     found = {path.name for path in folder.glob("*")} - {LOCK_FILE}
     if RUN_FILE not in found:
         if not overwrite and any(not name.startswith(".") for name in found):
@@ -49,23 +52,14 @@ def claim_folder(
     """Hold `folder` for one run at a time."""
     check_folder(folder, settings, overwrite)  # Before the lock, which is a file in the folder.
     folder.mkdir(parents=True, exist_ok=True)
-    with _locked(folder / LOCK_FILE, folder):
+    with locked(folder / LOCK_FILE, folder):
         check_folder(folder, settings, overwrite)
         files.remove_scratch(folder)
         files.write_json(folder / RUN_FILE, settings)
-        yield
-
-
-@contextmanager
-def claim_output(name: PathLike) -> Iterator[Path]:
-    """`writing_output` for a large file that takes long: one run at a time, and no leftovers."""
-    with ExitStack() as stack:
-        path = Path(name).resolve()
-        if files.is_plain_file(name) and os.access(path.parent, os.W_OK):
-            stack.enter_context(_locked(lock := path.with_name(f".{path.name}.lock"), name))
-            stack.callback(lock.unlink, missing_ok=True)
-            files.remove_scratch(path.parent, path.name)
-        yield stack.enter_context(files.writing_output(name))
+        try:
+            yield
+        finally:
+            (folder / LOCK_FILE).unlink(missing_ok=True)
 
 
 def check_finished(folder: Path) -> None:
@@ -74,10 +68,19 @@ def check_finished(folder: Path) -> None:
         raise InputError(f"{folder}: holds no finished model. If a run was stopped, repeat it.")
 
 
-def _locked(lock: Path, place: PathLike) -> Any:
+def locked(lock: Path, place: PathLike) -> Any:
     from filelock import FileLock, Timeout  # Slow to import, and most commands lock nothing.
 
     try:
         return FileLock(lock).acquire(blocking=False)
     except Timeout:
         raise InputError(f"{place}: another run is writing here. Wait for it to end.") from None
+
+
+def check_splits(folder: Path, splits: Mapping[str, Any]) -> None:
+    """`splits` is some or all of those in a dataset's manifest."""
+    for name, split in splits.items():
+        path = folder / f"{name}.parquet"
+        if not path.is_file() or files.content_digest(path) != split["digest"]:
+            way_out = "Restore it, or delete manifest.json and label again"
+            raise InputError(f"{path}: missing or changed since it was labelled. {way_out}.")

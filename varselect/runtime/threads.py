@@ -1,6 +1,7 @@
 """Threads for work that is mostly in kernels, which do not hold the GIL."""
 
 import os
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +12,7 @@ MAX_THREADS = 4
 THREADED_LITERALS = 200_000
 # Each thread holds copies of its formula, at some 60 bytes a literal.
 LITERALS_AT_ONCE = 12_000_000
+_BAR_LOCK = threading.RLock()
 
 
 def spare_cores() -> int:
@@ -29,3 +31,10 @@ def map_in_threads[Item, Result](
         return [*map(function, items)]
     with ThreadPoolExecutor(count) as threads:
         return [*threads.map(function, items)]
+
+
+def lock_bars_by_thread() -> None:
+    """tqdm's own lock is a semaphore, which a signal leaves behind with a warning."""
+    from tqdm import tqdm  # Slow to import.
+
+    tqdm.set_lock(_BAR_LOCK)

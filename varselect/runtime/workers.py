@@ -1,13 +1,11 @@
 """Executors for labelling and conquering: local processes, or the workers of a Dask cluster."""
 
-import ctypes
 import multiprocessing
 import os
 import pickle
 import signal
 import sys
 import threading
-import time
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
@@ -16,11 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from varselect.errors import InputError, check_at_least
-from varselect.runtime.pool import Pool, receive
-from varselect.runtime.threads import ONE_THREAD
-
-_PR_SET_PDEATHSIG = 1
-_DIED = "a worker process died, perhaps for lack of memory."
+from varselect.runtime.pool import Pool, Retrying, die_with, receive
 
 
 def count_workers(workers: int | None) -> int:
@@ -45,21 +39,16 @@ def open_pool(
         with cluster_pool(scheduler, key, packed) as pool:
             yield pool
         return
-    import loky
+    from varselect.runtime.processes import Processes  # Cubing can do without it.
 
     count = count_workers(workers)
-    # Unlike the standard pool, loky does not import the caller's script again in each worker.
-    executor = loky.ProcessPoolExecutor(
-        count, initializer=_start, initargs=(os.getpid(), key, packed), env=ONE_THREAD
-    )
-    try:
-        # Workers die with the thread that starts them, so that must be this one.
-        executor.submit(int)
-        yield Pool(executor, lambda: count, key)
-    except BrokenExecutor as error:
-        raise InputError(f"{_DIED} Run again with fewer --workers.") from error
-    finally:
-        executor.shutdown(kill_workers=True)
+    with Processes(count, key, packed) as processes:
+        try:
+            yield Pool(Retrying(processes, BrokenExecutor), lambda: count, key)
+        except BrokenExecutor as error:
+            raise InputError(
+                "a task killed several workers, perhaps for lack of memory. Use fewer --workers."
+            ) from error
 
 
 def can_fork() -> bool:
@@ -88,23 +77,11 @@ def _others_are_openblas() -> bool:
 def forked_pool(count: int, shared: Any) -> Iterator[Pool]:
     """Copies of this process as it is at the first task. They start in milliseconds."""
     key, context = uuid.uuid4().hex, multiprocessing.get_context("fork")
-    try:
-        with ProcessPoolExecutor(count, context, _start, (os.getpid(), key, shared)) as executor:
-            yield Pool(executor, lambda: count, key)
-    except BrokenExecutor as error:
-        raise InputError(_DIED) from error
+    with ProcessPoolExecutor(count, context, _start, (os.getpid(), key, shared)) as executor:
+        yield Pool(executor, lambda: count, key)
 
 
 def _start(parent: int, key: str, shared: Any) -> None:
-    """Leave Ctrl-C to the parent, and exit if it is killed."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if sys.platform == "linux":  # CaDiCaL holds the GIL, so the thread can only act between solves.
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    threading.Thread(target=watch, daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent.
+    die_with(parent)
     receive(key, shared)

@@ -10,6 +10,7 @@ from transformers.pytorch_utils import Conv1D
 from trl import ModelConfig, get_peft_config
 
 from varselect.checkpoints.folders import locate
+from varselect.checkpoints.integrity import check_files, check_finite
 from varselect.checkpoints.weights import loading_errors, writing_checkpoint
 from varselect.errors import InputError
 from varselect.runtime.files import PathLike, read_json
@@ -46,10 +47,11 @@ def save_classifier_config(model: Any, folder: Path) -> None:
 
 
 def merged(base: VariableClassifier, adapter: Path) -> VariableClassifier:
+    check_files(adapter)
     with loading_errors(adapter):
-        return PeftModel.from_pretrained(
-            base, adapter, strict_adapter_check="error"
-        ).merge_and_unload()
+        adapted = PeftModel.from_pretrained(base, adapter, strict_adapter_check="error")
+        check_finite(adapter, adapted.state_dict())
+        return adapted.merge_and_unload()
 
 
 def merge(adapter: PathLike, base: PathLike, out: PathLike) -> None:

@@ -8,9 +8,8 @@ from typing import Any
 from transformers import AutoConfig, AutoModel, PreTrainedConfig
 
 from varselect.checkpoints import weights
-from varselect.checkpoints.folders import locate, read_config
-from varselect.errors import InputError, quoted
-from varselect.runtime.files import PathLike
+from varselect.checkpoints.folders import read_config
+from varselect.errors import InputError
 from varselect.selector.classifier import ClassifierConfig, VariableClassifier
 from varselect.selector.encoding import ENCODINGS, Encoding
 
@@ -22,8 +21,6 @@ def is_checkpoint(folder: Path) -> bool:
 def load_checkpoint(folder: Path, **loading: Any) -> tuple[VariableClassifier, Encoding]:
     if not is_checkpoint(folder):
         raise InputError(f"{folder}: a plain model with no head. Run an SFT recipe on it first.")
-    if (name := read_config(folder).get("encoding", "dimacs")) not in ENCODINGS:
-        raise InputError(f"{folder}: needs the encoding {quoted(name)}. Upgrade varselect.")
     model = weights.load_weights(VariableClassifier, folder, **loading)
     return model, model.encoding_class.load(model.config, folder)
 
@@ -43,10 +40,6 @@ def add_head(
     if isinstance(backbone, Path):
         # Only the decoder: the language model's own head is never built.
         built = weights.load_pretrained(AutoModel, backbone, trust_remote_code=False, **loading)
-    elif ENCODINGS[name := head.get("encoding", "dimacs")].needs_pretrained_backbone:
-        raise InputError(
-            f"the {name} encoding needs a pretrained backbone. Set model_name_or_path."
-        )
     else:
         with weights.loading_errors("backbone"):
             built = AutoModel.from_config(AutoConfig.for_model(**backbone), **loading)
@@ -54,16 +47,13 @@ def add_head(
     return model, model.encoding_class.load(model.config, folder)
 
 
-def skeleton(
-    start: PathLike | dict[str, Any], head: Mapping[str, Any], revision: str | None = None
-) -> VariableClassifier:
+def skeleton(start: Path | dict[str, Any], head: Mapping[str, Any]) -> VariableClassifier:
     """The classifier that `start` would give, from its config alone. Use the meta device."""
-    source = start if isinstance(start, dict) else locate(start, revision, with_weights=False)
-    with weights.loading_errors("backbone" if isinstance(source, dict) else start):
-        if isinstance(source, dict):
-            config = AutoConfig.for_model(**source)
+    with weights.loading_errors("backbone" if isinstance(start, dict) else start):
+        if isinstance(start, dict):
+            config = AutoConfig.for_model(**start)
         else:
-            config = AutoConfig.from_pretrained(source, trust_remote_code=False)
+            config = AutoConfig.from_pretrained(start, trust_remote_code=False)
         if not isinstance(config, ClassifierConfig):
             config = _configure(config, head)
         return VariableClassifier(config)

@@ -7,6 +7,7 @@ from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedMode
 from transformers.configuration_utils import SubConfigSpec
 
 from varselect.checkpoints.folders import FORMAT_VERSION
+from varselect.errors import InputError, quoted
 from varselect.runtime import import_matching
 from varselect.selector.encoding import ENCODINGS
 
@@ -47,6 +48,9 @@ class VariableClassifier(PreTrainedModel):
         self.backbone = backbone or AutoModel.from_config(
             config.text_config, trust_remote_code=False
         )
+        if config.encoding not in ENCODINGS:
+            cause = f"needs the encoding {quoted(config.encoding)}. Upgrade varselect"
+            raise InputError(f"{config.name_or_path}: {cause}.")
         self.encoding_class = ENCODINGS[config.encoding]
         self.head = make_head(config.text_config.hidden_size, self.encoding_class.add_layers(self))
         self.post_init()

@@ -34,6 +34,7 @@ class DimacsEncoding(Encoding, name="dimacs"):
     max_variables: int
     max_tokens: int
     renumber: bool = True
+    keys = ("max_variables", "max_tokens", "augment", "neftune_noise_alpha")
     needs_pretrained_backbone = is_order_sensitive = True
 
     @classmethod

@@ -27,6 +27,7 @@ class Encoding:
     """
 
     backbone_type: ClassVar[str | None] = None  # It takes this alone, and no other encoding does.
+    keys: ClassVar[tuple[str, ...]] = ()  # Those of a recipe that only some encodings heed.
     needs_pretrained_backbone = False
     is_order_sensitive = False  # Names, signs or order matter to it, so augmentation helps.
     allows_flash_attention = True
@@ -42,6 +43,10 @@ class Encoding:
 
     def encode(self, state: Formula) -> Encoded:
         raise NotImplementedError
+
+    def code(self) -> list[Any]:
+        """The classes and functions that decide what `encode` gives, for the key of its cache."""
+        return [type(self)]
 
     def encode_shuffled(self, state: Formula, rng: np.random.Generator) -> Encoded:
         """Encode a random symmetric copy. Slots name the original variables, so labels follow."""

@@ -33,6 +33,7 @@ class FeatureEncoding(Encoding, name="features"):
     feature_names: tuple[str, ...]
     shortlist_size: int
     feature_set: str = "thorough"
+    keys = ("shortlist_size", "feature_set")
     allows_flash_attention = False
 
     @classmethod
@@ -47,6 +48,9 @@ class FeatureEncoding(Encoding, name="features"):
         shortlist, features = FEATURE_SETS[self.feature_set].compute(state, self.shortlist_size)
         tokens = np.stack([features[name] for name in self.feature_names], axis=-1)
         return Encoded(tokens.astype(np.float32), state.variables[shortlist], is_reduced=False)
+
+    def code(self) -> list[Any]:
+        return [type(self), FEATURE_SETS[self.feature_set].compute]
 
     @staticmethod
     def add_layers(model: Any) -> int:

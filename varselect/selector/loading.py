@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from varselect.checkpoints.folders import locate
+from varselect.errors import InputError
 from varselect.heuristics.selectors import HEURISTICS
 from varselect.runtime.catalogue import SHIPPED_NAME
 from varselect.runtime.files import PathLike
@@ -14,6 +15,8 @@ from varselect.selector.protocol import Selector
 def load_selector(model: Selector | PathLike | None = None) -> Selector:
     """Load a heuristic by name, a checkpoint by folder or Hub id, or the selector that ships."""
     if model is not None and not isinstance(model, str | os.PathLike):
+        if not hasattr(model, "score"):
+            raise InputError(f"the model is a {type(model).__name__}. Give a name or a selector.")
         return model
     if model in HEURISTICS:
         return HEURISTICS[str(model)]

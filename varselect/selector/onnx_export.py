@@ -7,8 +7,9 @@ import torch
 
 from varselect.checkpoints.folders import locate
 from varselect.checkpoints.onnx_graphs import DYNAMIC, weightless_graph, whole_graph
+from varselect.cnf.outputs import writing_output
 from varselect.errors import InputError
-from varselect.runtime.files import PathLike, writing_output
+from varselect.runtime.files import PathLike
 from varselect.selector.checkpoint import load_checkpoint
 
 

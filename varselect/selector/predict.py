@@ -4,10 +4,13 @@ import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from varselect.cnf.formula import Formula
+from varselect.cnf.dimacs import FormulaLike, as_formula
+from varselect.cnf.formula import checked_literals
 from varselect.cnf.propagation import simplify
 from varselect.cnf.solver import Status
 from varselect.errors import check_at_least
+from varselect.runtime.files import PathLike
+from varselect.selector.loading import load_selector
 from varselect.selector.protocol import Selector, top_k
 
 
@@ -24,13 +27,14 @@ class Prediction(NamedTuple):
 
 
 def predict(
-    formula: Formula, selector: Selector, *, cube: Sequence[int] = (), top: int = 5
+    formula: FormulaLike, selector: Selector | PathLike, *, cube: Sequence[int] = (), top: int = 5
 ) -> Prediction:
     """Rank the variables that are still free after `cube` and unit propagation."""
     check_at_least(1, top=top)
+    formula, cube = as_formula(formula), checked_literals(cube)
     state = simplify(formula, cube)
     if not state.num_variables:
         return Prediction(None, [], [], Status.UNSAT if state.has_empty_clause else Status.SAT)
     shown = state if cube else dataclasses.replace(state, text=formula.text)
-    [(variables, scores)] = top_k(selector, [shown], top)
+    [(variables, scores)] = top_k(load_selector(selector), [shown], top)
     return Prediction(variables[0] if variables else None, variables, scores, Status.UNKNOWN)

@@ -28,6 +28,8 @@ def top_k(selector: Selector, states: Sequence[Formula], k: int) -> list[Ranking
     rankings = []
     for state, given in zip(states, selector.score(states), strict=True):
         scores = np.asarray(given, dtype=np.float64)
+        if scores.shape != state.variables.shape:
+            raise InputError("the selector must give one score for each of a state's variables.")
         if not (is_allowed := scores > -np.inf).any() and np.isnan(scores).any():
             raise InputError("the selector's scores are not numbers. Its weights may be damaged.")
         best = np.argsort(-scores, kind="stable")[: min(k, is_allowed.sum())]

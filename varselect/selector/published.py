@@ -12,10 +12,12 @@ from torch import Tensor, nn
 from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoModelForCausalLM
 
 from varselect.checkpoints.folders import locate
+from varselect.checkpoints.integrity import check_finite
 from varselect.checkpoints.weights import writing_checkpoint
 from varselect.cnf.dimacs import parse_dimacs
+from varselect.cnf.outputs import writing_output
 from varselect.errors import InputError
-from varselect.runtime.files import PathLike, writing_output
+from varselect.runtime.files import PathLike
 from varselect.selector.checkpoint import load_checkpoint, save_checkpoint, skeleton
 from varselect.selector.classifier import VariableClassifier, make_head
 from varselect.selector.dimacs_encoding import DimacsEncoding, last_token_state
@@ -59,6 +61,7 @@ def import_model_pt(path: PathLike, out: PathLike, base: PathLike = "Qwen/Qwen3-
                 raise InputError(f"{path}: {names[ours]} does not fit {base}. Name the right base.")
         if extra := {name for name in weights if "lm_head" not in name} - set(names.values()):
             raise InputError(f"{path}: {base} has no place for {min(extra)}. Name the right base.")
+        check_finite(path, {name: weights[name] for name in names.values()})
         # A head in float32 on a bf16 backbone is common, and widening the rest loses nothing.
         dtype = max((weights[name].dtype for name in names.values()), key=lambda d: d.itemsize)
         model.load_state_dict(

@@ -43,6 +43,12 @@ def inner_nodes(cubes: Iterable[tuple[int, ...]]) -> list[tuple[int, ...]] | Non
     return nodes if () in closed else None
 
 
+def uncovered(cubes: Iterable[tuple[int, ...]]) -> list[tuple[int, ...]]:
+    """The branches that are missing from a tree with these leaves."""
+    nodes = {cube[:depth] for cube in cubes for depth in range(1, len(cube) + 1)}
+    return sorted({(*node[:-1], -node[-1]) for node in nodes} - nodes)
+
+
 def joined(parts: Iterable[bytes], nodes: Iterable[tuple[int, ...]]) -> Iterator[bytes]:
     yield from parts
     yield from map(negation, nodes)

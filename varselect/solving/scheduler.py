@@ -48,8 +48,12 @@ class Scheduler:
         self.num_cubes = len(refuted) + len(open_cubes) or 1
         self.num_lost = 0
         self.closing_nodes: list[tuple[int, ...]] | None = None  # Set when the cubes give UNSAT.
-        if refuted:
+        if refuted or open_cubes:
             log.info("Resuming, with %d of %d cubes refuted.", self.num_refuted, self.num_cubes)
+            if cubing.first_count:
+                log.warning("The run resumes with its own cubes, so --cubes is ignored.")
+            if cubing.selector:
+                log.info("--model applies only to the cubes that are split from now on.")
 
     @property
     def pending(self) -> list[Future[Any]]:
@@ -112,11 +116,7 @@ class Scheduler:
             if not (cube := frontier.next_to_solve()):
                 break
             task = (self._pool.key, cube.literals, cube.conflict_budget, self._journal.has_proofs)
-            try:
-                self._solving[self._pool.executor.submit(solve_cube, *task)] = cube
-            except Exception as error:  # A lost cluster has errors of its own.
-                self._lose(error)
-                return
+            self._solving[self._pool.executor.submit(solve_cube, *task)] = cube
         is_short = frontier.num_ready < self._settings.ready_per_worker * workers
         if frontier.too_hard and is_short and not self._splitting:
             cube = frontier.too_hard.pop()
@@ -134,4 +134,6 @@ class Scheduler:
 
 
 def summary(error: BaseException) -> str:
-    return "a worker died" if isinstance(error, BrokenExecutor) else type(error).__name__
+    return (
+        "it killed several workers" if isinstance(error, BrokenExecutor) else type(error).__name__
+    )

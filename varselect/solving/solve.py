@@ -4,25 +4,27 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from numbers import Real
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from varselect.cnf.assignment import checked_assignment
+from varselect.cnf.dimacs import FormulaLike, as_formula
 from varselect.cnf.formula import Formula
+from varselect.cnf.outputs import claim_output
 from varselect.cnf.solver import Status
 from varselect.cubing.cuber import check_count
 from varselect.cubing.settings import DEFAULT_SETTINGS, CuberSettings
 from varselect.errors import InputError
 from varselect.runtime.files import PathLike
-from varselect.runtime.runs import claim_output
 from varselect.runtime.workers import count_workers
 from varselect.selector.loading import load_selector
 from varselect.selector.protocol import Selector
 from varselect.solving import proof as drat
 from varselect.solving.conquer import NO_ANSWER, attempt_whole
-from varselect.solving.journal import Journal, default_path, open_journal
+from varselect.solving.journal import Journal, UnfitJournal, default_path, open_journal
 from varselect.solving.race import Race
 from varselect.solving.scheduler import Cubing
 
@@ -40,9 +42,12 @@ class Answer(NamedTuple):
     status: Status
     assignment: list[int] | None = None
 
+    def __bool__(self) -> bool:
+        return bool(self.status)
+
 
 def solve(
-    formula: Formula,
+    formula: FormulaLike,
     model: Selector | PathLike | None = None,
     *,
     workers: int | None = None,
@@ -59,10 +64,12 @@ def solve(
     An UNSAT answer replaces the file `proof` with a DRAT proof. `cubes` is how many to start
     with. Without `whole`, no worker is kept on the whole formula.
     """
-    if timeout_s is not None and not timeout_s > 0:
-        raise InputError(f"timeout is {timeout_s}. Use a number of seconds above 0.")
+    started = time.monotonic()
+    check_timeout(timeout_s)
     check_count(cubes)
-    started, workers = time.monotonic(), count_workers(workers)
+    if journal and proof and Path(journal).resolve() == Path(proof).resolve():
+        raise InputError(f"{proof}: is the journal too. Give the proof another file.")
+    workers, formula = count_workers(workers), as_formula(formula)
     # The user's choice is loaded at once, so that a wrong one is refused on easy formulas too.
     selector = None if model is None else load_selector(model)
     # CaDiCaL's memory follows the largest variable.
@@ -93,6 +100,11 @@ def solve(
         return Answer(result.status, checked_assignment(formula, is_true))
 
 
+def check_timeout(timeout_s: float | None) -> None:
+    if timeout_s is not None and not (isinstance(timeout_s, Real) and timeout_s > 0):
+        raise InputError(f"timeout is {timeout_s}. Use a number of seconds above 0.")
+
+
 @contextmanager
 def _journal(formula: Formula, path: PathLike | None, proof: PathLike | None) -> Iterator[Journal]:
     """The user's journal, or one of our own, which is kept only while it is of use."""
@@ -107,7 +119,13 @@ def _journal(formula: Formula, path: PathLike | None, proof: PathLike | None) ->
         stack.callback(_remove_orphan, own)
         try:
             own.parent.mkdir(parents=True, exist_ok=True)
-            journal = stack.enter_context(open_journal(own, formula, has_proofs))
+            try:
+                journal = stack.enter_context(open_journal(own, formula, has_proofs))
+            except UnfitJournal:
+                aside, is_resumed = own.replace(f"{own}.damaged"), False
+                log.warning("The journal is damaged, so it is set aside as %s.", aside)
+                _remove_orphan(own)
+                journal = stack.enter_context(open_journal(own, formula, has_proofs))
         except (OSError, InputError) as error:
             log.warning("This run cannot be resumed: %s", error)
             yield stack.enter_context(open_journal(None, formula, has_proofs))

@@ -1,8 +1,11 @@
 """What the trainers of all models share: safe checkpoints, and keeping the best of them."""
 
-from collections.abc import Callable, Collection, Sequence
+import logging
+import operator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar, NoReturn
 
 from accelerate.utils import send_to_device
@@ -11,10 +14,14 @@ from torch.utils.data import Dataset, SequentialSampler
 from transformers import PreTrainedModel, Trainer, TrainerCallback
 from transformers.trainer_utils import rotate_checkpoints
 
-from varselect.errors import InputError, unknown_name
+from varselect.errors import InputError
 from varselect.runtime.activations import Activations
+from varselect.runtime.checksums import files_in, seal
 from varselect.training.muon import MuonWithAdam
 from varselect.training.plan import Keys, Plan
+from varselect.training.resuming import step_folder
+
+log = logging.getLogger(__name__)
 
 TRAINERS: dict[str, Any] = {}
 
@@ -22,21 +29,17 @@ TRAINERS: dict[str, Any] = {}
 class BaseTrainer(Trainer):
     """A subclass that is declared with its `stages`, in any module named trainer, is registered.
 
-    It is built from a plan and the folder of the starting weights, if there is one.
+    It is built from a plan alone.
     """
 
     keys_class: ClassVar[type[Keys]]
-    metrics: ClassVar[tuple[str, ...]]  # Those of a validation that the run's summary keeps.
-    other_metrics: Collection[str] = ()
+    metrics: tuple[str, ...]  # Those of a validation that the run's summary keeps.
     families: list[str]  # Those that it trains on.
 
     def __init_subclass__(cls, stages: Sequence[str] = ()) -> None:
         TRAINERS.update(dict.fromkeys(stages, cls))
 
     def __init__(self, model: Any, plan: Plan[Any], **parts: Any) -> None:
-        best_by = (plan.training.metric_for_best_model or self.metrics[0]).removeprefix("eval_")
-        if best_by not in (*self.metrics, *self.other_metrics):
-            raise InputError(unknown_name("metric_for_best_model", best_by, self.metrics))
         if plan.keys.muon:
             parts["optimizers"] = (MuonWithAdam(model, plan.training), None)
         if isinstance(model, PreTrainedModel):
@@ -51,10 +54,23 @@ class BaseTrainer(Trainer):
     def num_examples_offered(self) -> int:
         return len(self.train_dataset)  # type: ignore[arg-type]
 
+    @property
+    def has_trained_start(self) -> bool:
+        return self.plan.start is not None
+
+    @classmethod
+    def known_metrics(cls, keys: Any) -> tuple[str, ...]:
+        return cls.metrics
+
+    @staticmethod
+    def starting_model(plan: Plan[Any]) -> Any:
+        """The same model on every call, random parts included."""
+        raise NotImplementedError
+
     @classmethod
     def preview(cls, plan: Plan[Any]) -> tuple[Any, int]:
-        """The model, which may hold no weights, and the number of examples in an epoch."""
-        raise NotImplementedError
+        """Check the inputs. Return the model, which may hold no weights, and an epoch's size."""
+        return cls.starting_model(plan), 0
 
     @staticmethod
     def activations(keys: Any, config: Any) -> Activations:
@@ -63,6 +79,33 @@ class BaseTrainer(Trainer):
 
     def save_result(self) -> None:
         self.save_model()
+
+    def save_start(self) -> None:
+        """In place of `save_result`, and in the main process alone."""
+        self.starting_model(self.plan).save_pretrained(self.plan.folder, save_original_format=False)
+        if self.processing_class is not None:
+            self.processing_class.save_pretrained(self.plan.folder)
+
+    def train(self, resume_from_checkpoint: Any = None, *args: Any, **kwargs: Any) -> Any:
+        is_wanted = self.has_trained_start or self.args.eval_on_start
+        can_validate = self.args.eval_strategy != "no" and not resume_from_checkpoint
+        self.args.eval_on_start = is_wanted and can_validate
+        return super().train(resume_from_checkpoint, *args, **kwargs)
+
+    def step_to_keep(self) -> int:
+        """0 if the best checkpoint is wanted, and none has beaten the starting model."""
+        args, state = self.args, self.state
+        has_best = args.load_best_model_at_end and state.best_model_checkpoint
+        step = (has_best and state.best_global_step) or state.global_step
+        name = (args.metric_for_best_model or "").removeprefix("eval_")
+        found = {at["step"]: at[f"eval_{name}"] for at in state.log_history if f"eval_{name}" in at}
+        beats = operator.gt if args.greater_is_better else operator.lt
+        if not {0, step} <= found.keys() or beats(found[step], found[0]):
+            return step
+        outcome = "so the start is kept" if args.load_best_model_at_end else "but the end is kept"
+        figures = f"{found[step]:.3f} at step {step}, against {found[0]:.3f}"
+        log.warning("Training did not beat its start (%s of %s), %s.", name, figures, outcome)
+        return 0 if args.load_best_model_at_end else step
 
     def check_loss(self, loss: Tensor) -> None:
         if not loss.isfinite():
@@ -83,6 +126,7 @@ class BaseTrainer(Trainer):
         super()._save_checkpoint(model, trial)
         self.args.save_total_limit = limit
         if self.args.should_save:
+            seal(*files_in(step_folder(self.plan.folder, self.state.global_step)))
             rotate_checkpoints(str(self.plan.folder), limit, self.state.best_model_checkpoint)
 
     def _save_rng_state(self, output_dir: str) -> None:
@@ -149,6 +193,13 @@ class _Checkpoints(TrainerCallback):
     def __init__(self, repeats: int) -> None:
         self.repeats = repeats
         self.waiting = (False, False)
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        # The run's folder may have moved, or the best checkpoint been deleted.
+        best = step_folder(Path(args.output_dir), state.best_global_step)
+        state.best_model_checkpoint = str(best)
+        if not best.exists():
+            state.best_model_checkpoint = state.best_global_step = state.best_metric = None
 
     def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         validates = control.should_evaluate or self.waiting[0]

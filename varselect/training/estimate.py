@@ -2,13 +2,10 @@
 
 import math
 import os
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from varselect.runtime.files import PathLike
 from varselect.training.base_trainer import TRAINERS
 from varselect.training.plan import Plan
-from varselect.training.preflight import preflight
 
 
 class Estimate(NamedTuple):
@@ -28,12 +25,6 @@ class Estimate(NamedTuple):
 
 def _size(gigabytes: float) -> str:
     return f"{gigabytes:.1f} GB" if gigabytes >= 1 else f"{math.ceil(1000 * gigabytes)} MB"
-
-
-def check_recipe(recipe: PathLike, flags: Sequence[str] = (), **overrides: Any) -> Estimate:
-    """Run the preflight, and estimate the steps and memory. No selector's weights are loaded."""
-    plan = preflight(recipe, flags, **overrides)
-    return estimate(plan, *TRAINERS[plan.keys.stage].preview(plan))
 
 
 def estimate(plan: Plan[Any], model: Any, states: int) -> Estimate:

@@ -1,14 +1,16 @@
 """A recipe's own keys, and the plan that a recipe becomes once it has passed its checks."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
 from transformers import TrainingArguments
 from trl import ModelConfig
 
-from varselect.checkpoints.folders import locate
+from varselect.checkpoints import hub
+from varselect.checkpoints.folders import locate, weights_digest
 
 
 @dataclass
@@ -29,22 +31,32 @@ class Keys:
     muon: bool = False
     max_eval_states: int | None = None
 
-    def wrong_values(self, values: Mapping[str, Any], given: Sequence[str]) -> Iterator[str]:
-        """`values` has transformers' and TRL's keys too, and `given` names those that were set."""
+    def wrong_values(self, values: Mapping[str, Any]) -> Iterator[str]:
+        """`values` has transformers' and TRL's keys too."""
         yield from ()
+
+    def idle_keys(self) -> dict[str, str]:
+        """Keys that could not take effect here, each with what it does not apply to."""
+        return dict.fromkeys(["optim", "optim_args"] * self.muon, "muon")
 
 
 @dataclass
 class GeneratedDataKeys(Keys):
     model_type: ClassVar[str]
+    unused: ClassVar[tuple[str, ...]] = (
+        "use_peft",
+        "num_train_epochs",
+        "dtype",
+        "train_sampling_strategy",
+    )
 
     min_variables: int = 0
     max_variables: int = 0
 
-    def wrong_values(self, values: Mapping[str, Any], given: Sequence[str]) -> Iterator[str]:
-        for key in ("use_peft", "num_train_epochs"):
-            if key in given and values[key]:
-                yield f"{key} does not apply to {self.title}, which draws its own formulas."
+    def idle_keys(self) -> dict[str, str]:
+        return super().idle_keys() | dict.fromkeys(self.unused, self.title)
+
+    def wrong_values(self, values: Mapping[str, Any]) -> Iterator[str]:
         if values["max_steps"] < 1:
             yield "max_steps is not set."
         if self.min_variables > self.max_variables:
@@ -75,6 +87,25 @@ class Plan[OwnKeys: Keys]:
     def data_seed(self) -> int:
         return self.training.seed if self.training.data_seed is None else self.training.data_seed
 
-    def starting_folder(self) -> Path | None:
+    @property
+    def is_remote(self) -> bool:
+        """Whether the starting weights are on the Hub."""
+        return hub.may_be_remote(self.model.model_name_or_path or "")
+
+    @cached_property
+    def start(self) -> Path | None:
+        """The folder of the starting weights."""
+        return self.locate_start(with_weights=True)
+
+    def locate_start(self, with_weights: bool) -> Path | None:
         name = self.model.model_name_or_path
-        return locate(name, self.model.model_revision) if name else None
+        return locate(name, self.model.model_revision, with_weights) if name else None
+
+    @cached_property
+    def start_digest(self) -> str | None:
+        return weights_digest(self.start) if self.start else None
+
+    def identity(self, start_digest: str | None) -> dict[str, Any]:
+        """Inputs count by their content: they may move, but a changed one makes another run."""
+        inputs = {"dataset": self.keys.data_digests, "model_name_or_path": start_digest}
+        return self.settings | inputs | {"processes": self.training.world_size}

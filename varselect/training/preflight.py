@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.util import find_spec
@@ -28,6 +29,7 @@ _INCIDENTAL = {
     "push_to_hub", "hub_model_id", "hub_private_repo",
 }  # fmt: skip
 _BEST_BY = "metric_for_best_model"
+_SWITCHES = {"use_peft": "lora_.*|use_rslora|use_dora", "push_to_hub": "hub_.*"}
 _ABOVE = {
     "lora_r": 0, "max_eval_states": 0, "num_train_epochs": 0, "per_device_train_batch_size": 0,
     "per_device_eval_batch_size": 0, "gradient_accumulation_steps": 0,
@@ -44,7 +46,9 @@ def preflight(recipe: PathLike, flags: Sequence[str] = (), **overrides: Any) -> 
     settings[_BEST_BY] = values[_BEST_BY] = values[_BEST_BY] or keys.best_by
     push_to = values["hub_model_id"] if values["push_to_hub"] else None
     problems += [*_wrong_values(values | functions, kind), *_wrong_model(values)]
-    problems += keys.wrong_values(values, given)
+    problems += keys.wrong_values(values)
+    unblamed = [key for key in given if not any(p.startswith(f"{key} ") for p in problems)]
+    problems += _idle_keys(keys, values, unblamed)
     _complete(values, given)
     try:
         model = _build(ModelConfig, values)
@@ -52,10 +56,10 @@ def preflight(recipe: PathLike, flags: Sequence[str] = (), **overrides: Any) -> 
         training = _build(TrainingArguments, values | {"load_best_model_at_end": False})
         can_choose = "no" not in (values["eval_strategy"], values["save_strategy"])
         training.load_best_model_at_end = can_choose and values["load_best_model_at_end"]
-    except ValueError as error:
+    except (ValueError, ImportError, RuntimeError, OSError) as error:
         problems.append(" ".join(str(error).split()))
     if problems:
-        raise InputError("\n".join(f"{recipe}: {problem}" for problem in problems))
+        raise InputError(*(f"{recipe}: {problem}" for problem in problems))
     return Plan(keys, model, training, push_to, settings)
 
 
@@ -84,6 +88,23 @@ def _wrong_values(values: Mapping[str, Any], kind: type[Keys]) -> Iterator[str]:
         yield missing_extra("the key deepspeed", "deepspeed")
     if values["push_to_hub"] and not hub.is_repo_id(values["hub_model_id"] or ""):
         yield 'push_to_hub needs a hub_model_id such as "user/name".'
+
+
+def _idle_keys(keys: Keys, values: Mapping[str, Any], given: Sequence[str]) -> Iterator[str]:
+    idle = keys.idle_keys()
+    for switch, pattern in _SWITCHES.items():
+        # A recipe may keep its settings for a feature that it turns off in so many words.
+        if switch not in given:
+            idle |= {k: f"a run without {switch}" for k in given if re.fullmatch(pattern, k)}
+    is_remote = hub.may_be_remote(values["model_name_or_path"] or "")
+    if not is_remote and values["model_revision"] != "main":
+        idle["model_revision"] = "a model that is not on the Hub"
+    for key in given:
+        if key in idle and (values[key] is not False or key in keys_of(keys)):
+            yield f"{key} does not apply to {idle[key]}. Remove it."
+    for key, happens in (("do_train", True), ("do_eval", values["eval_strategy"] != "no")):
+        if key in given and values[key] != happens:
+            yield f"{key} has no effect. A recipe always trains, and validates by eval_strategy."
 
 
 def _wrong_model(values: Mapping[str, Any]) -> Iterator[str]:

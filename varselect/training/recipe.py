@@ -39,6 +39,21 @@ _UNSUPPORTED = {
     "hub_strategy": "The kept checkpoint is pushed when the run ends.",
     "hub_revision": "Checkpoints go to the main branch.",
 }
+_INERT = [
+    "bnb_4bit_quant_type", "bnb_4bit_quant_storage", "use_bnb_nested_quant", "hub_always_push",
+    "do_predict", "label_names", "length_column_name", "remove_unused_columns", "use_cache",
+    "prediction_loss_only", "include_for_metrics", "batch_eval_metrics", "eval_do_concat_batches",
+    "use_liger_kernel", "liger_kernel_config",
+]  # fmt: skip
+_UNSUPPORTED |= dict.fromkeys(_INERT, "It would have no effect, or a wrong one.")
+# Keys of other trainers' recipes, and of earlier releases of transformers.
+_REPLACED = {
+    "torch_dtype": "dtype", "evaluation_strategy": "eval_strategy", "warmup_ratio": "warmup_steps",
+    "max_length": "max_tokens", "max_seq_length": "max_tokens", "max_prompt_length": "max_tokens",
+    "dataset_name": "dataset", "group_by_length": "train_sampling_strategy", "no_cuda": "use_cpu",
+}  # fmt: skip
+# YAML 1.1 takes such a number for text unless it has a point.
+_EXPONENT_FORM = re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+")
 
 
 class Reading(NamedTuple):
@@ -82,7 +97,7 @@ def read_recipe(path: PathLike, flags: Sequence[str], overrides: Mapping[str, An
                 problems += _foreign_key(key, kind, known, is_set=bool(flag))
             elif flag:
                 value = getattr(parser.parse_args(flag), key)
-                if key in _UNSUPPORTED and value != getattr(values, key):
+                if key in _UNSUPPORTED and value != _DEFAULTS.get(key, getattr(values, key)):
                     problems.append(f'the key "{key}" is not supported. {_UNSUPPORTED[key]}')
                 else:
                     setattr(values, key, value)
@@ -98,7 +113,9 @@ def keys_of(part: Any) -> list[str]:
 
 def _foreign_key(key: str, kind: type[Keys], known: set[str], is_set: bool) -> Iterator[str]:
     kinds = [trainer.keys_class for trainer in TRAINERS.values()]
-    if not (owners := sorted({other.title for other in kinds if key in keys_of(other)})):
+    if _REPLACED.get(key) in known:
+        yield f'unknown key "{key}". Use "{_REPLACED[key]}".'
+    elif not (owners := sorted({other.title for other in kinds if key in keys_of(other)})):
         yield unknown_name("key", key, known)
     elif is_set and kind is not Keys:  # Without a stage, there is no telling.
         yield f"{key} does not apply to {kind.title}. It is a key of {' and '.join(owners)} alone."
@@ -112,4 +129,12 @@ def _as_flag(key: str, value: Any) -> list[str]:
     if isinstance(value, bool):
         # YAML reads the "no" of `eval_strategy: no` as false, and both kinds of key accept it.
         return [f"--{key}={'yes' if value else 'no'}"]
-    return [f"--{key}={json.dumps(value) if isinstance(value, dict) else value}"]
+    return [f"--{key}={json.dumps(_numbers(value)) if isinstance(value, dict) else value}"]
+
+
+def _numbers(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _numbers(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [*map(_numbers, value)]
+    return float(value) if isinstance(value, str) and _EXPONENT_FORM.fullmatch(value) else value

@@ -1,15 +1,22 @@
 """An encoding, a feature set or a reward takes one definition and one registration."""
 
+import sys
+from importlib import import_module, reload
+
 import numpy as np
 import pytest
 from conftest import ROOT
 
 import varselect
 from varselect import InputError
+from varselect.data.dataset import Dataset
 from varselect.data.rewards import REWARDS
+from varselect.runtime import caches
 from varselect.selector.encoding import ENCODINGS, Encoded, Encoding
-from varselect.selector.feature_encoding import FEATURE_SETS, FeatureSet
+from varselect.selector.feature_encoding import FEATURE_SETS, FeatureEncoding, FeatureSet
 from varselect.selector.torch_selector import TorchSelector
+from varselect.training.selector.examples import Examples
+from varselect.training.selector.sft import Sft
 
 SFT, DPO = (ROOT / f"recipes/small/{stage}.yaml" for stage in ("sft", "dpo"))
 FORMULA = varselect.generate("random_ksat", 30)
@@ -75,3 +82,20 @@ def test_name_that_is_not_registered_is_the_only_problem(data, keys, cause):
     with pytest.raises(InputError, match=cause) as refusal:
         varselect.check_recipe(SFT, dataset=data, **keys)
     assert "\n" not in str(refusal.value)
+
+
+def test_changed_feature_is_never_read_from_the_cache(data, tmp_path, monkeypatch):
+    source = """import numpy as np
+def compute(state, limit):
+    return np.arange(2), {"x": np.full((2, 2), VALUE)}"""
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    states = Dataset.open(data).states("test")
+    for value in (1, 20):
+        (tmp_path / "my_features.py").write_text(source.replace("VALUE", str(value)))
+        compute = reload(import_module("my_features")).compute
+        monkeypatch.setitem(FEATURE_SETS, "mine", FeatureSet(("x",), compute))
+        caches.source_digest.cache_clear()  # As in a new process.
+        caches._source_of.cache_clear()
+        examples = Examples(states, [0], FeatureEncoding(("x",), 2, "mine"), Sft())
+        assert (examples[0]["tokens"] == value).all()

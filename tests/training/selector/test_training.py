@@ -50,7 +50,7 @@ def test_pairs_need_the_margin_a_shown_variable_and_a_finished_winner():
 
 def test_dpo_loss_is_ln_2_at_the_reference_and_the_cards_loss_away_from_it(data, sft, tmp_path):
     plan = preflight(DPO, dataset=data, model_name_or_path=sft, output_dir=tmp_path)
-    trainer = SelectorTrainer(plan, sft)
+    trainer = SelectorTrainer(plan)
     trainer.attach_reference()
     examples, model = trainer.examples, trainer.model
     batch = collate([examples[n] for n in range(6)])

@@ -12,7 +12,7 @@ from random import Random
 
 from varselect.cnf.families.builder import Builder
 from varselect.cnf.formula import Formula
-from varselect.errors import InputError, unknown_name
+from varselect.errors import InputError, check_at_least, unknown_name
 
 MIN_SIZE = 4
 
@@ -34,6 +34,7 @@ def generate(family: str, size: int, seed: int = 0) -> Formula:
     """Build one formula. Each family's docstring says what `size` counts."""
     if family not in FAMILIES:
         raise InputError(unknown_name("family", family, FAMILIES))
+    check_at_least(0, size=size)
     if size < MIN_SIZE:
         raise InputError(f"size {size} is too small for {family}. Use {MIN_SIZE} or more.")
     return Formula.from_clauses(FAMILIES[family](size, Random(f"{family}/{size}/{seed}")))

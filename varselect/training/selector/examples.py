@@ -5,7 +5,7 @@ finds them. Symmetric copies are made as they are needed, and never stored.
 """
 
 from collections.abc import Mapping, Sequence
-from importlib.metadata import version
+from multiprocessing import current_process
 from typing import Any
 
 import datasets
@@ -16,9 +16,10 @@ import torch
 from datasets.fingerprint import Hasher
 from numpy.typing import NDArray
 
-from varselect.data.dataset import States, cell, state_of
+from varselect.data.dataset import States, cell, datasets_cache, state_of
 from varselect.data.rewards import Reward
 from varselect.runtime.caches import source_digest
+from varselect.runtime.checksums import cached_files
 from varselect.runtime.workers import count_workers
 from varselect.selector.encoding import Encoded, Encoding, model_inputs, stack_padded
 from varselect.training.selector.objective import IGNORED, Objective, Targets
@@ -110,14 +111,22 @@ def _encode_all(states: States, encoding: Encoding) -> datasets.Dataset:
         columns = zip(*((e.tokens.ravel(), e.tokens.shape, *e[1:]) for e in encoded), strict=True)
         return pa.table([*map(list, columns)], ["tokens", "shape", "slots", "is_reduced"])
 
-    source = source_digest(type(encoding).__module__)
-    processes = min(count_workers(None), len(states.rows) // (4 * states.batch_size))
-    return states.rows.with_format("arrow").map(
-        encode_batch,
-        batched=True,
-        batch_size=states.batch_size,
-        remove_columns=states.rows.column_names,
-        num_proc=processes if processes > 1 else None,
-        new_fingerprint=Hasher.hash([states.digest, encoding, version("varselect"), source]),
-        desc="Encoding",
-    )
+    def encode_into_folder() -> None:
+        processes = min(count_workers(None), len(states.rows) // (4 * states.batch_size))
+        states.rows.with_format("arrow").map(
+            encode_batch,
+            batched=True,
+            batch_size=states.batch_size,
+            remove_columns=states.rows.column_names,
+            num_proc=processes if processes > 1 and not current_process().daemon else None,
+            cache_file_name=str(folder / "encoded.arrow"),
+            new_fingerprint=fingerprint,
+            desc="Encoding",
+        )
+
+    # Functions from a module are hashed by their names alone, so their source counts too.
+    modules = [__name__, *(getattr(part, "func", part).__module__ for part in encoding.code())]
+    sources = [*map(source_digest, modules)]
+    fingerprint = Hasher.hash([states.digest, encoding, encoding.code(), sources])
+    shards = cached_files(folder := datasets_cache(f"encoded-{fingerprint}"), encode_into_folder)
+    return datasets.concatenate_datasets([datasets.Dataset.from_file(str(s)) for s in shards])

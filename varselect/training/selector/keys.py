@@ -1,8 +1,9 @@
 """A selector's recipe keys."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any, ClassVar
 
 from varselect.data.dataset import Dataset
@@ -12,6 +13,12 @@ from varselect.selector.classifier import HEAD_KEYS
 from varselect.selector.encoding import ENCODINGS
 from varselect.selector.feature_encoding import FEATURE_SETS
 from varselect.training.plan import Keys, Plan
+
+_STAGE_KEYS = {
+    "sft": ["augment"],
+    "dpo": ["beta", "reward", "margin"],
+    "grpo": ["beta", "reward", "num_generations", "num_iterations", "epsilon", "temperature"],
+}
 
 
 @dataclass
@@ -66,11 +73,17 @@ class SelectorKeys(Keys):
     def reward_function(self) -> Reward:
         return self.reward if callable(self.reward) else REWARDS[self.reward]
 
-    def wrong_values(self, values: Mapping[str, Any], given: Sequence[str]) -> Iterator[str]:
+    @property
+    def has_own_reward(self) -> bool:
+        return self.reward != "cube_score"
+
+    def idle_keys(self) -> dict[str, str]:
+        others = {*chain(*_STAGE_KEYS.values())} - {*_STAGE_KEYS[str(self.stage)]}
+        return super().idle_keys() | dict.fromkeys(others, f"the {self.stage} stage")
+
+    def wrong_values(self, values: Mapping[str, Any]) -> Iterator[str]:
         if self.stage == "dpo" and self.beta == 0:
             yield "beta is 0, at which DPO learns nothing."
-        if self.stage != "grpo" and self.num_iterations > 1:
-            yield "num_iterations is a key of GRPO alone."
         try:
             yield from self._wrong_data(values["eval_strategy"] != "no") if self.dataset else ()
         except InputError as error:

@@ -2,15 +2,13 @@
 
 import json
 import logging
-from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from transformers import set_seed
 from transformers.integrations.deepspeed import unset_hf_deepspeed_config
 from trl import ModelConfig
 
 from varselect.data.dataset import States, prefer_unsat
-from varselect.data.rewards import cube_score
 from varselect.errors import InputError
 from varselect.selector.adapters import add_adapter
 from varselect.selector.checkpoint import add_head, is_checkpoint, load_checkpoint
@@ -20,70 +18,71 @@ from varselect.selector.torch_selector import reduction_notice
 from varselect.training.selector.dpo import Dpo
 from varselect.training.selector.examples import Examples
 from varselect.training.selector.grpo import Grpo
-from varselect.training.selector.keys import SelectorPlan
+from varselect.training.selector.keys import SelectorKeys, SelectorPlan
 from varselect.training.selector.objective import Objective
 from varselect.training.selector.sft import Sft
 
 log = logging.getLogger(__name__)
 
 
-def prepare(plan: SelectorPlan, start: Path | None) -> tuple[Any, Examples, Examples | None]:
+def chosen_states(plan: SelectorPlan, split: str) -> tuple[States, list[int]]:
+    keys, states = plan.keys, plan.keys.data.states(split)
+    metadata = states.metadata[~states.metadata["family"].isin(keys.exclude_families)]
+    if metadata.empty:
+        raise InputError(f"{keys.dataset}: exclude_families leaves no {split} state.")
+    if split == "train":
+        metadata, limit = _objective(plan, states).usable(metadata), keys.max_train_states
+    else:
+        metadata, limit = prefer_unsat(metadata), keys.max_eval_states
+    if limit and limit < len(metadata):
+        metadata = metadata.sample(limit, random_state=plan.training.seed).sort_index()
+    return states, metadata.index.tolist()
+
+
+def _items(keys: SelectorKeys) -> str:
+    pairs = f"pairs with a margin of {keys.margin}"
+    return {"sft": "labels", "dpo": pairs, "grpo": "groups"}[str(keys.stage)]
+
+
+def refuse_empty(keys: SelectorKeys) -> NoReturn:
+    cause = f"the train split has no {_items(keys)}"
+    raise InputError(f"{keys.dataset}: {cause}. Label harder formulas.")
+
+
+def prepare(plan: SelectorPlan) -> tuple[Any, Examples, Examples | None]:
     """The model to train, and its training and validation examples."""
     keys, args = plan.keys, plan.training
-    model, encoding = starting_model(plan, start)
-    if not encoding.allows_flash_attention and "flash" in (plan.model.attn_implementation or ""):
-        name = model.config.encoding
-        raise InputError(f"flash attention cannot take the {name} encoding's mask. Use sdpa.")
+    model, encoding = starting_checkpoint(plan)
 
-    def examples(split: str, states: States, choose: Any, limit: int | None) -> Examples:
-        metadata = choose(states.metadata[~states.metadata["family"].isin(keys.exclude_families)])
-        if metadata.empty:
-            raise InputError(f"{keys.dataset}: exclude_families leaves no {split} state.")
-        if limit and limit < len(metadata):
-            metadata = metadata.sample(limit, random_state=args.seed).sort_index()
-        found = Examples(states, metadata.index.tolist(), encoding, objective)
-        if keys.stage == "dpo" and keys.reward_function is not cube_score:
+    def examples(split: str) -> Examples:
+        states, indices = chosen_states(plan, split)
+        found = Examples(states, indices, encoding, _objective(plan, states))
+        if keys.stage == "dpo" and keys.has_own_reward:
             found.rescore(keys.reward_function)
         if found.num_reduced:
             log.warning("%s: %s", split, reduction_notice(model, found.num_reduced, len(found)))
         return found
 
-    # The other ranks then find the encodings in the cache.
-    with args.main_process_first():
-        states, validation = keys.data.states("train"), None
-        objective = _objective(plan, states)
-        training = examples("train", states, objective.usable, keys.max_train_states)
-        if args.eval_strategy != "no":
-            held_out = keys.data.states("validation")
-            validation = examples("validation", held_out, prefer_unsat, keys.max_eval_states)
-    offered, items = len(training), training.drop_unlabelled()
-    unit = {"sft": "labels", "dpo": f"pairs with a margin of {keys.margin}", "grpo": "groups"}
-    counted = unit[str(keys.stage)]
+    with args.main_process_first():  # The other ranks then find the encodings in the cache.
+        training = examples("train")
+        validation = examples("validation") if args.eval_strategy != "no" else None
+    total, items = len(training), training.drop_unlabelled()
     if not items:
-        raise InputError(
-            f"{keys.dataset}: the train split has no {counted}. Label harder formulas."
-        )
-    log.info("Training on %d %s, from %d of %d states.", items, counted, len(training), offered)
+        refuse_empty(keys)
+    log.info("Training on %d %s, from %d of %d states.", items, _items(keys), len(training), total)
     return make_trainable(model, plan.model), training, validation
 
 
-def starting_model(plan: SelectorPlan, start: Path | None) -> tuple[VariableClassifier, Encoding]:
+def starting_checkpoint(plan: SelectorPlan) -> tuple[VariableClassifier, Encoding]:
     """The same model on every call, random parts included."""
     # ZeRO-3 would shard the model as it is built, whatever zero3_init_flag says. That draws other
     # random weights, and leaves later models in the process broken.
     unset_hf_deepspeed_config()
     set_seed(plan.training.seed)
-    head = plan.keys.head
     loading = {"dtype": plan.model.dtype, "attn_implementation": plan.model.attn_implementation}
-    if start is None or not is_checkpoint(start):
-        if (stage := plan.keys.stage) != "sft":
-            raise InputError(f"{stage} starts from a checkpoint. Run an SFT recipe first.")
-        return add_head(start or json.loads(plan.keys.backbone or "{}"), head, **loading)
-    model, encoding = load_checkpoint(start, **loading)
-    for key, value in head.items():
-        if value != (own := getattr(model.config, key)):
-            raise InputError(f"{start}: its {key} is {own}, not {value}. Leave {key} unset.")
-    return model, encoding
+    if plan.start and is_checkpoint(plan.start):
+        return load_checkpoint(plan.start, **loading)
+    return add_head(plan.start or json.loads(plan.keys.backbone or ""), plan.keys.head, **loading)
 
 
 def make_trainable(model: VariableClassifier, config: ModelConfig) -> Any:

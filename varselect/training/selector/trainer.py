@@ -1,6 +1,5 @@
 """One trainer for every objective of a selector. It validates by the cube score of the picks."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -11,31 +10,39 @@ from torch import Tensor
 from tqdm import tqdm
 from transformers import EvalPrediction, TrainerCallback
 
+from varselect.checkpoints.integrity import seal_checkpoint
 from varselect.data.dataset import mean_drawn_score
 from varselect.runtime.activations import Activations
+from varselect.runtime.checksums import is_intact, seal
 from varselect.runtime.files import replacing
 from varselect.selector.adapters import ADAPTER_FOLDER, merged, save_classifier_config
-from varselect.selector.checkpoint import save_checkpoint, skeleton
+from varselect.selector.checkpoint import is_checkpoint, save_checkpoint
 from varselect.selector.classifier import slot_log_probs
 from varselect.selector.encoding import ENCODINGS
 from varselect.training.base_trainer import BaseTrainer
 from varselect.training.selector.examples import Examples, collate
 from varselect.training.selector.keys import SelectorKeys, SelectorPlan
 from varselect.training.selector.objective import IGNORED, Objective
+from varselect.training.selector.preview import preview
 from varselect.training.selector.sampler import StepSampler
-from varselect.training.selector.setup import make_trainable, prepare, starting_model
+from varselect.training.selector.setup import make_trainable, prepare, starting_checkpoint
+
+OWN_REWARD = "own_reward"
 
 
 class SelectorTrainer(BaseTrainer, stages=("sft", "dpo", "grpo")):
     keys_class = SelectorKeys
     loss_is_scaled_for_ga = True
-    metrics = ("reward", "reward_gap", "top1")
+    metrics: tuple[str, ...] = ("reward", "reward_gap", "top1")
 
-    def __init__(self, plan: SelectorPlan, start: Path | None, prepared: Any = None) -> None:
+    def __init__(self, plan: SelectorPlan, prepared: Any = None) -> None:
         """A benchmark may give its own model and examples, as `prepare` would."""
-        model, train, validation = prepared or prepare(plan, start)
-        self._start = start
-        self.other_metrics = ["loss"] * train.objective.has_validation_loss
+        model, train, validation = prepared or prepare(plan)
+        if plan.keys.has_own_reward:
+            self.metrics += (OWN_REWARD,)
+            # By the cube score, a run that has learned another reward well might keep its start.
+            if plan.training.metric_for_best_model == "reward":
+                plan.training.metric_for_best_model = OWN_REWARD
         super().__init__(
             model,
             plan,
@@ -54,16 +61,18 @@ class SelectorTrainer(BaseTrainer, stages=("sft", "dpo", "grpo")):
             train.lengths, plan.examples_per_step, strategy, repeats, plan.data_seed
         )
 
+    @property
+    def has_trained_start(self) -> bool:
+        return self.plan.start is not None and is_checkpoint(self.plan.start)
+
+    @classmethod
+    def known_metrics(cls, keys: SelectorKeys) -> tuple[str, ...]:
+        more = ["loss"] * (keys.stage != "grpo") + [OWN_REWARD] * keys.has_own_reward
+        return (*cls.metrics, *more)
+
     @classmethod
     def preview(cls, plan: SelectorPlan) -> tuple[Any, int]:
-        keys = plan.keys
-        start = plan.model.model_name_or_path or json.loads(keys.backbone or "")
-        with torch.device("meta"):
-            model = skeleton(start, keys.head, plan.model.model_revision)
-            trainable = make_trainable(model, plan.model)
-        by_family = keys.data.manifest["splits"]["train"]["states_by_family"]
-        states = sum(n for family, n in by_family.items() if family not in keys.exclude_families)
-        return trainable, min(states, keys.max_train_states or states)
+        return preview(plan)
 
     @staticmethod
     def activations(keys: SelectorKeys, config: Any) -> Activations:
@@ -73,9 +82,18 @@ class SelectorTrainer(BaseTrainer, stages=("sft", "dpo", "grpo")):
         folder, has_adapter = self.plan.folder, self.plan.model.use_peft
         self.save_model(str(folder / ADAPTER_FOLDER if has_adapter else folder))
         if has_adapter and self.args.should_save:
+            seal_checkpoint(folder / ADAPTER_FOLDER)
             # The trained copy may be sharded over ranks, so the merge starts from a whole one.
-            base, encoding = starting_model(self.plan, self._start)
+            base, encoding = starting_checkpoint(self.plan)
             save_checkpoint(merged(base, folder / ADAPTER_FOLDER), encoding, folder)
+
+    def save_start(self) -> None:
+        model, encoding = starting_checkpoint(self.plan)
+        save_checkpoint(model, encoding, self.plan.folder)
+        if self.plan.model.use_peft:  # A new adapter changes nothing.
+            adapted = make_trainable(model, self.plan.model)
+            adapted.save_pretrained(folder := self.plan.folder / ADAPTER_FOLDER)
+            save_classifier_config(adapted, folder)
 
     def _save(self, output_dir: str | None = None, state_dict: Any = None) -> None:
         super()._save(output_dir, state_dict)
@@ -124,18 +142,25 @@ class SelectorTrainer(BaseTrainer, stages=("sft", "dpo", "grpo")):
             splits["validation"] = self.validation
         for name, examples in splits.items():
             path = Path(self.args.output_dir or "", f"reference-{name}.npy")
-            if self.state.global_step > 0:
+            # The ranks must agree, since they share the pass.
+            is_stored = self.state.global_step > 0 and is_intact(path)
+            self.accelerator.wait_for_everyone()
+            if is_stored:
                 examples.reference = np.load(path, mmap_mode="r")
                 continue
             examples.reference = self._all_log_probs(examples)
             if self.args.should_save:
                 with replacing(path) as scratch, scratch.open("wb") as file:
                     np.save(file, examples.reference)
+                seal(path)
 
     @torch.no_grad()
     def _all_log_probs(self, examples: Examples) -> NDArray[np.float32]:
         """[example, slot], the same on every rank."""
         model, width, rows = self.model_wrapped, examples.max_slots, []
+        if self.state.global_step > 0:
+            start = starting_checkpoint(self.plan)[0].to(self.args.device)  # type: ignore[arg-type]
+            model = self.accelerator.prepare_model(start, evaluation_mode=True)
         model.eval()
         batches = self.get_test_dataloader(examples)
         for inputs in tqdm(batches, "Reference", delay=2, disable=not self.args.should_log):
@@ -165,12 +190,19 @@ class SelectorTrainer(BaseTrainer, stages=("sft", "dpo", "grpo")):
         assert self.validation is not None
         states, indices = self.validation.states, np.asarray(prediction.label_ids).tolist()
         metadata, picks = states.metadata.loc[indices], np.asarray(prediction.predictions)
-        reward = float(np.mean(states.score_picks(indices, picks.tolist())))
-        return {
+        reward = float(np.mean(states.score_picks(indices, chosen := picks.tolist())))
+        own = {OWN_REWARD: self._own_reward(indices, chosen)} if OWN_REWARD in self.metrics else {}
+        return own | {
             "reward": reward,
             "reward_gap": reward - mean_drawn_score(metadata).mean(),
             "top1": (metadata["expert_variable"] == picks).mean(),
         }
+
+    def _own_reward(self, indices: list[int], picks: list[int]) -> float:
+        assert self.validation is not None
+        states, reward = self.validation.states, self.plan.keys.reward_function
+        rows = zip(indices, picks, states.branch_conflicts(indices, picks), strict=True)
+        return float(np.mean([states.rewards(at, [v], [both], reward) for at, v, both in rows]))
 
 
 class _Preparation(TrainerCallback):
