@@ -55,6 +55,11 @@ def test_output_replaces_an_earlier_one_and_keeps_it_private(cli, cnf, tmp_path,
     assert out.stat().st_mode & 0o777 == 0o600
 
 
+def test_proof_never_replaces_cubes(cli, cnf, tmp_path):
+    cli("cube", cnf, "-o", tmp_path / "out")
+    assert "with its cubes" in cli("solve", cnf, "--proof", tmp_path / "out")[2]
+
+
 def test_proof_is_not_the_journal(cli, cnf, tmp_path):
     assert (
         "journal too"

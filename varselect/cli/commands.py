@@ -89,7 +89,7 @@ def predict(model: str | None, top: int, **inputs: Any) -> int:
 def cube(file: str, ignore_header: bool, out: str, **options: Any) -> None:
     """Split a formula into cubes, and write them as iCNF."""
     with _releasing_reader(out):
-        formula = _read_beside_output(file, ignore_header, out)
+        formula = _read_beside_output(file, ignore_header, out, is_icnf=True)
         varselect.write_icnf(formula, cubes := varselect.cube(formula, **options), out)
     log.info("Wrote %d cube%s.", len(cubes), "" if len(cubes) == 1 else "s")
 
@@ -196,7 +196,9 @@ def check_recipe(recipe: str, flags: list[str]) -> None:
     print(varselect.check_recipe(recipe, flags))
 
 
-def _read_beside_output(file: str, ignore_header: bool, out: str | None) -> Any:
+def _read_beside_output(
+    file: str, ignore_header: bool, out: str | None, is_icnf: bool = False
+) -> Any:
     # Set before NumPy loads: its idle BLAS threads would spin on the cores that cubing needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from varselect.cnf.outputs import check_output
@@ -205,7 +207,7 @@ def _read_beside_output(file: str, ignore_header: bool, out: str | None) -> Any:
     if "-" not in (file, out) and out and Path(out).exists() and Path(out).samefile(file):
         raise InputError(f"{out}: is the formula itself. Give another file to write.")
     if out:
-        check_output(out)
+        check_output(out, is_icnf)
     return formula
 
 

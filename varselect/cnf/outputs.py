@@ -27,16 +27,19 @@ _COMPRESSORS: dict[str, Callable[..., Any]] = {
     **{f".{f}": partial(xopen, format=f, threads=0) for f in ("gz", "bz2", "xz", "zst")},
     ".lzma": partial(lzma.open, format=lzma.FORMAT_ALONE),
 }
+_CUBES = "a formula with its cubes"
 _HEADER = re.compile(r"^\s*p\s+(w?cnf|inccnf)\b", re.IGNORECASE | re.MULTILINE)
 
 
-def check_output(name: PathLike) -> None:
+def check_output(name: PathLike, is_icnf: bool = False) -> None:
+    """Earlier cubes may be replaced, but only by new ones."""
     path = Path(name)
     if path.is_dir():
         raise InputError(f"{name}: is a folder. Give a file.")
     if path.suffix.lower() in (".7z", ".zip", ".lz4", ".lz"):
         raise InputError(f"{name}: cannot be packed so. Use one of {', '.join(_COMPRESSORS)}.")
-    if not _is_standard_output(name) and path.is_file() and (held := _work_held_by(path.resolve())):
+    held = path.is_file() and not _is_standard_output(name) and _work_held_by(path.resolve())
+    if held and not (is_icnf and held == _CUBES):
         raise InputError(f"{name}: holds {held}, which is never replaced. Give another file.")
 
 
@@ -48,12 +51,12 @@ def is_plain_file(name: PathLike) -> bool:
 
 
 @contextmanager
-def writing_output(name: PathLike) -> Iterator[Path]:
+def writing_output(name: PathLike, is_icnf: bool = False) -> Iterator[Path]:
     """Yield a scratch file, which goes to `name` at the end, compressed as the name says.
 
     A place that cannot be written is refused at the start. Deleting the scratch keeps the old file.
     """
-    check_output(name)
+    check_output(name, is_icnf)
     compress = _COMPRESSORS.get(Path(name).suffix.lower())
     with ExitStack() as stack:
         target: Any
@@ -112,7 +115,7 @@ def _work_held_by(path: Path) -> str | None:
         if head.startswith("SQLite format"):
             return "a journal or another database"
         if header := _HEADER.search(head):
-            return None if header[1] == "inccnf" else "a formula"
+            return _CUBES if header[1] == "inccnf" else "a formula"
         if not CNF_NAME.fullmatch(path.name):
             read_dimacs(path)  # A proof has deletions or ends in a lone 0, so it is refused.
         return "a formula"

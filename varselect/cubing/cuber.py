@@ -46,7 +46,7 @@ def cube(
 def write_icnf(formula: FormulaLike, cubes: Sequence[Sequence[int]], out: PathLike) -> None:
     """Write the clauses and the cubes as CaDiCaL reads them; "-" is standard output."""
     lines = icnf_lines(as_formula(formula), map(checked_literals, cubes))
-    with writing_output(out) as scratch, scratch.open("w", newline="\n") as file:
+    with writing_output(out, is_icnf=True) as scratch, scratch.open("w", newline="\n") as file:
         file.writelines(lines)
 
 

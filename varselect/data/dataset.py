@@ -165,7 +165,10 @@ class States:
         """The reward of each pick in one state, given its branches' conflicts."""
         state, conflicts = self.formula(index), int(self.metadata["conflicts"].iat[index])
         outcomes = map(Outcome, repeat(state), picks, repeat(conflicts), counts)
-        return np.array([*map(reward, outcomes)], dtype=np.float64)
+        if not np.isfinite(rewards := np.array([*map(reward, outcomes)], dtype=np.float64)).all():
+            source = self.metadata["source"].iat[index]
+            raise InputError(f"the reward function gave {rewards.tolist()} on a state of {source}.")
+        return rewards
 
     def _measure(self, jobs: Sequence[tuple[int, int]]) -> None:
         indices, variables = zip(*jobs, strict=True)

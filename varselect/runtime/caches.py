@@ -47,20 +47,21 @@ def source_digest(module: str) -> str:
     while waiting:
         name = waiting.pop()
         if name not in found and name.split(".")[0] in packages:
-            found[name] = source = _source_of(name)
-            for parent, members in _IMPORT.findall(f"\n{source}"):
-                names = re.findall(r"[\w.]+", members)
-                waiting += [parent, *(f"{parent}.{n}" for n in names)] if parent else names
+            found[name], imported = _read_module(name)
+            waiting += imported
     return hashlib.sha256("".join(map(found.__getitem__, sorted(found))).encode()).hexdigest()
 
 
 @cache
-def _source_of(module: str) -> str:
-    """Empty if the name is no module's. It is not imported, which might take seconds."""
+def _read_module(module: str) -> tuple[str, list[str]]:
+    """Its source, and the names that it imports. Importing it instead might take seconds."""
     top, *rest = module.split(".")
-    own = Path(getattr(sys.modules.get(top), "__file__", None) or "")
-    place = own.parent.joinpath(*rest)
-    for path in [f"{place}.py", f"{place}/__init__.py"] if rest else [own]:
-        with suppress(OSError):
-            return Path(path).read_text("utf-8", "replace")
-    return ""
+    own = getattr(sys.modules.get(top), "__file__", None) or ""
+    place = "/".join([own.rpartition("/")[0], *rest])
+    paths = [f"{place}.py", f"{place}/__init__.py"] if rest else [own]
+    source = "".join(Path(p).read_text("utf-8", "replace") for p in filter(os.path.isfile, paths))
+    names: list[str] = []
+    for parent, members in _IMPORT.findall(f"\n{source}"):
+        listed = re.findall(r"[\w.]+", members)
+        names += [parent, *(f"{parent}.{name}" for name in listed)] if parent else listed
+    return source, names

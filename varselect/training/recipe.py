@@ -51,6 +51,7 @@ _REPLACED = {
     "torch_dtype": "dtype", "evaluation_strategy": "eval_strategy", "warmup_ratio": "warmup_steps",
     "max_length": "max_tokens", "max_seq_length": "max_tokens", "max_prompt_length": "max_tokens",
     "dataset_name": "dataset", "group_by_length": "train_sampling_strategy", "no_cuda": "use_cpu",
+    "lora_rank": "lora_r", "per_device_batch_size": "per_device_train_batch_size",
 }  # fmt: skip
 # YAML 1.1 takes such a number for text unless it has a point.
 _EXPONENT_FORM = re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+")

@@ -96,6 +96,17 @@ def compute(state, limit):
         compute = reload(import_module("my_features")).compute
         monkeypatch.setitem(FEATURE_SETS, "mine", FeatureSet(("x",), compute))
         caches.source_digest.cache_clear()  # As in a new process.
-        caches._source_of.cache_clear()
+        caches._read_module.cache_clear()
         examples = Examples(states, [0], FeatureEncoding(("x",), 2, "mine"), Sft())
         assert (examples[0]["tokens"] == value).all()
+
+
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")  # `datasets` forks.
+def test_encoding_in_several_processes_keeps_the_states_order(data, monkeypatch):
+    monkeypatch.setattr("varselect.data.dataset.BATCH_STATES", 2)
+    monkeypatch.setattr("varselect.training.selector.examples.count_workers", lambda _: 2)
+    states, encoding = Dataset.open(data).states("test"), FeatureEncoding(("binary",), 3, "quick")
+    examples = Examples(states, states.metadata.index.tolist(), encoding, Sft())
+    assert len(examples) >= 16
+    for index in range(len(examples)):
+        assert (examples[index]["slots"] == encoding.encode(states.formula(index)).slots).all()

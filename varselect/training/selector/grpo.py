@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from varselect.data.dataset import States
-from varselect.errors import InputError
 from varselect.training.selector.keys import SelectorKeys
 from varselect.training.selector.objective import Objective, Targets
 
@@ -77,7 +76,4 @@ class Grpo(Objective):
     def _advantages(self, index: int, variables: list[int]) -> NDArray[np.float32]:
         counts = self.states.branch_conflicts([index] * len(variables), variables)
         rewards = self.states.rewards(index, variables, counts, self.keys.reward_function)
-        if not np.isfinite(rewards).all():
-            source = self.states.metadata["source"].iat[index]
-            raise InputError(f"the reward function gave {rewards.tolist()} on a state of {source}.")
         return ((rewards - rewards.mean()) / (rewards.std() + 1e-4)).astype(np.float32)
