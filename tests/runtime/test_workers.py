@@ -13,6 +13,7 @@ from oracles import is_refutation
 import varselect
 from varselect import InputError
 from varselect.data.dataset import Dataset
+from varselect.runtime import spinning
 from varselect.runtime.threads import spare_cores
 from varselect.runtime.workers import open_pool
 
@@ -106,20 +107,29 @@ def test_proofs_of_many_solvers_leave_no_memory_or_file_behind():
 
 
 @pytest.mark.skipif(spare_cores() < 2, reason="one thread never waits for another")
-def test_torchs_threads_sleep_between_operations_beside_busy_processes():
-    code = """if True:
-        import resource, time, torch, varselect
-        varselect.NeuroSatSolver()
-        values, sleeps = torch.ones(1 << 17), lambda: resource.getrusage(0).ru_nvcsw
-        time.sleep(1)
-        before = sleeps()
-        for _ in range(300):
-            values += 1
-            sum(range(5000))
-        print(sleeps() - before)
-    """
+def test_busy_processes_are_seen_to_crowd_torch():
     with ExitStack() as others:
         for _ in range(spare_cores()):
             busy = others.enter_context(subprocess.Popen([sys.executable, "-c", "while 1: pass"]))
             others.callback(busy.kill)
-        assert int(subprocess.check_output([sys.executable, "-c", code])) > 100
+        assert spinning._is_crowded()
+
+
+@pytest.mark.skipif(spare_cores() < 2, reason="one thread never spins")
+def test_openmp_has_more_threads_than_cores_for_as_long_as_the_machine_is_crowded():
+    code = """if True:
+        import os, queue, time, torch, varselect
+        from varselect.runtime import spinning
+        spinning._is_crowded = (readings := queue.Queue()).get
+        varselect.NeuroSatSolver()
+        count, cores = lambda: len(os.listdir("/proc/self/task")), len(os.sched_getaffinity(0))
+        torch.ones(1 << 20)
+        alone = count()
+        readings.put(True)
+        while count() - alone + torch.get_num_threads() <= cores + 1:
+            time.sleep(0.01)
+        readings.put(False)
+        while count() > alone:
+            time.sleep(0.01)
+    """
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=300)
