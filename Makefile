@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 EXTRAS := dask,deepspeed,tensorboard,dev
 
-.PHONY: quickstart test install venv selector neurosat trace graphs
+.PHONY: quickstart test install venv gpu-check selector neurosat trace graphs
 
 quickstart: $(INSTALLED)
 	$(BIN)/varselect quickstart --out runs/quickstart
@@ -16,6 +16,10 @@ test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 install: $(INSTALLED)
+
+# It installs nothing, so that a stock GPU image can run it with its own Python and PyTorch.
+gpu-check:
+	PYTHONPATH=.:$$PYTHONPATH $(or $(PYTHON),$(wildcard $(BIN)/python),python3) benchmarks/gpu_check.py
 
 KEPT := config.json model.safetensors training.json
 

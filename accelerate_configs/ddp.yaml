@@ -1,6 +1,6 @@
 # Eight GPUs, each with the whole model, which suits LoRA.
 # Never run on a GPU. Pass --num_processes for another number of them.
-# Run: accelerate launch --config_file accelerate_configs/ddp.yaml recipes/dpo.yaml
+# Run: accelerate launch --config_file accelerate_configs/ddp.yaml recipes/dpo.yaml --use_peft true
 compute_environment: LOCAL_MACHINE
 distributed_type: MULTI_GPU
 mixed_precision: bf16

@@ -1,12 +1,15 @@
 #!/bin/bash
 # Launch a recipe on several nodes under Slurm. Never run on a cluster.
 # Run: sbatch accelerate_configs/multi_node.slurm recipes/dpo.yaml [--key value]
+# It asks for all of each node's memory, and a day. Options of sbatch replace those.
 # A job that is requeued or submitted again resumes from its last checkpoint.
 #SBATCH --job-name=varselect
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=1
 #SBATCH --gpus-per-node=8
 #SBATCH --exclusive
+#SBATCH --mem=0
+#SBATCH --time=24:00:00
 #SBATCH --requeue
 set -euo pipefail
 

@@ -23,7 +23,7 @@ if __name__ == "__main__":
     SHIPPED_GRAPHS.mkdir()
     with tempfile.TemporaryDirectory() as small:
         backbone = read_yaml(bundled("recipes/small/sft.yaml"))["backbone"]
-        save_checkpoint(*add_head(backbone, {"encoding": "features"}, dtype="float32"), Path(small))
+        save_checkpoint(*add_head(backbone, {"encoding": "features"}), Path(small))
         for folder, export in (
             (Path(small), selector_graph),
             (SHIPPED[SHIPPED_NAME], selector_graph),

@@ -1,14 +1,18 @@
 """The preflight, the true Qwen3-4B shape, LoRA, precisions, and runs that go wrong."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
 from conftest import ROOT
 from safetensors.torch import load_file
-from transformers import AutoModelForCausalLM, Qwen3Config
+from transformers import AutoModelForCausalLM, Qwen3Config, TrainingArguments
 
 import varselect
 from varselect import InputError
+from varselect.training.preflight import preflight
 from varselect.training.selector.trainer import SelectorTrainer
 
 SFT, DPO = ROOT / "recipes/small/sft.yaml", ROOT / "recipes/small/dpo.yaml"
@@ -27,6 +31,8 @@ def test_full_recipe_builds_qwen3_4b_on_the_meta_device(data, tmp_path, monkeypa
     head = 2 * 2560 + 2560 * 601 + 601
     assert full.parameters == full.trained_parameters == 4_022_468_096 + head
     assert full.state_gb == pytest.approx(16 * full.parameters / 1e9)
+    mixed = varselect.check_recipe(recipe, bf16=True, use_cpu=True, **keys)
+    assert mixed.state_gb == pytest.approx(18 * full.parameters / 1e9)
     lora = varselect.check_recipe(recipe, use_peft=True, **keys)
     assert lora.trained_parameters == 33_030_144 + head
 
@@ -104,6 +110,31 @@ def test_way_of_computing_leaves_the_result_much_the_same(data, sft, tmp_path, k
     varselect.train(DPO, output_dir=tmp_path / "other", **common, **keys)
     start, plain, other = map(scores, (sft, tmp_path / "plain", tmp_path / "other"))
     assert np.abs(other - plain).max() < 0.25 * np.abs(plain - start).max()
+
+
+@pytest.mark.parametrize("use_peft", [False, True])
+def test_bfloat16_rounds_frozen_weights_alone(data, backbone, tmp_path, use_peft):
+    keys = {"dataset": data, "model_name_or_path": backbone, "output_dir": tmp_path}
+    keys |= {"encoding": "dimacs", "max_tokens": 300, "dtype": "bfloat16", "use_peft": use_peft}
+    model = SelectorTrainer(preflight(SFT, **keys)).model
+    kinds = {(weights.requires_grad, weights.dtype) for weights in model.parameters()}
+    assert {dtype for is_trained, dtype in kinds if is_trained} == {torch.float32}
+    assert ((False, torch.bfloat16) in kinds) == use_peft
+    assert model.backbone.rotary_emb.inv_freq.dtype == torch.float32
+
+
+def test_one_process_takes_one_of_several_gpus(data, tmp_path, monkeypatch):
+    finish = TrainingArguments.__post_init__
+    monkeypatch.setattr(
+        TrainingArguments, "__post_init__", lambda args: finish(args) or setattr(args, "_n_gpu", 8)
+    )
+    args = preflight(SFT, dataset=data, output_dir=tmp_path).training
+    assert args.train_batch_size == args.per_device_train_batch_size
+
+
+def test_gpu_check_passes_every_stage_on_a_tiny_shape():
+    command = [sys.executable, ROOT / "benchmarks/gpu_check.py", "--tiny"]
+    assert subprocess.check_output(command, text=True).count(" yes |") == 6
 
 
 @pytest.mark.parametrize("eval_strategy", ["steps", "no"])

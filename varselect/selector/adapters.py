@@ -14,7 +14,13 @@ from varselect.checkpoints.integrity import check_files, check_finite
 from varselect.checkpoints.weights import loading_errors, writing_checkpoint
 from varselect.errors import InputError
 from varselect.runtime.files import PathLike, read_json
-from varselect.selector.checkpoint import add_head, is_checkpoint, load_checkpoint, save_checkpoint
+from varselect.selector.checkpoint import (
+    FULL_PRECISION,
+    add_head,
+    is_checkpoint,
+    load_checkpoint,
+    save_checkpoint,
+)
 from varselect.selector.classifier import HEAD_KEYS, VariableClassifier
 
 ADAPTER_FOLDER = "adapter"
@@ -63,8 +69,8 @@ def merge(adapter: PathLike, base: PathLike, out: PathLike) -> None:
     with writing_checkpoint(Path(out)) as folder:
         start, trained = locate(base), read_json(Path(adapter, CONFIG_FILE))
         if is_checkpoint(start):
-            model, encoding = load_checkpoint(start)
+            model, encoding = load_checkpoint(start, **FULL_PRECISION)
         else:
             head = {key: trained[key] for key in HEAD_KEYS & trained.keys()}
-            model, encoding = add_head(start, head, dtype="float32")
+            model, encoding = add_head(start, head)
         save_checkpoint(merged(model, Path(adapter)), encoding, folder)

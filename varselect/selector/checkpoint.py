@@ -13,6 +13,9 @@ from varselect.errors import InputError
 from varselect.selector.classifier import ClassifierConfig, VariableClassifier
 from varselect.selector.encoding import ENCODINGS, Encoding
 
+# For weights that are trained or merged. In 16 bits a small update would be rounded away.
+FULL_PRECISION = {"dtype": "float32"}
+
 
 def is_checkpoint(folder: Path) -> bool:
     return read_config(folder).get("model_type") == ClassifierConfig.model_type
@@ -36,14 +39,14 @@ def add_head(
     backbone: Path | Mapping[str, Any], head: Mapping[str, Any], **loading: Any
 ) -> tuple[VariableClassifier, Encoding]:
     """Put a new head on a pretrained backbone's folder, or on a random one built from a config."""
-    folder = backbone if isinstance(backbone, Path) else None
+    folder, loading = backbone if isinstance(backbone, Path) else None, loading | FULL_PRECISION
     if isinstance(backbone, Path):
         # Only the decoder: the language model's own head is never built.
         built = weights.load_pretrained(AutoModel, backbone, trust_remote_code=False, **loading)
     else:
         with weights.loading_errors("backbone"):
             built = AutoModel.from_config(AutoConfig.for_model(**backbone), **loading)
-    model = VariableClassifier(_configure(built.config, head), built).to(built.dtype)
+    model = VariableClassifier(_configure(built.config, head), built)
     return model, model.encoding_class.load(model.config, folder)
 
 

@@ -1,8 +1,9 @@
 """A backbone under a LayerNorm-linear head. Its encoding says what they read."""
 
+from contextlib import nullcontext
 from typing import Any, ClassVar
 
-from torch import Tensor, nn
+from torch import Tensor, autocast, nn
 from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedModel
 from transformers.configuration_utils import SubConfigSpec
 
@@ -56,7 +57,10 @@ class VariableClassifier(PreTrainedModel):
         self.post_init()
 
     def forward(self, tokens: Tensor, attention_mask: Tensor) -> Tensor:
-        return self.encoding_class.logits(self, tokens, attention_mask)
+        # Under LoRA, a frozen backbone may be in 16 bits while our own layers are in 32.
+        is_mixed = self.backbone.dtype != next(self.head.parameters()).dtype
+        with autocast(tokens.device.type, self.backbone.dtype) if is_mixed else nullcontext():
+            return self.encoding_class.logits(self, tokens, attention_mask)
 
 
 def make_head(width: int, outputs: int) -> nn.Sequential:

@@ -56,7 +56,7 @@ class DimacsEncoding(Encoding, name="dimacs"):
 
     @staticmethod
     def logits(model: Any, tokens: Tensor, attention_mask: Tensor) -> Tensor:
-        return model.head(last_token_state(model.backbone, tokens, attention_mask))
+        return head_logits(model.head, last_token_state(model.backbone, tokens, attention_mask))
 
     def encode(self, state: Formula) -> Encoded:
         as_written = None if self.renumber else self._encode_as_written(state)
@@ -96,6 +96,12 @@ class DimacsEncoding(Encoding, name="dimacs"):
         if (encoded := first(too_many - 1)) is None:
             raise InputError(f"max_tokens is {self.max_tokens}, too few for a single clause.")
         return encoded._replace(is_reduced=True)
+
+
+def head_logits(head: nn.Module, state: Tensor) -> Tensor:
+    """In the head's own precision: bf16 logits would tie, and hide DPO's small log-ratios."""
+    with torch.autocast(state.device.type, enabled=False):
+        return head(state.to(next(head.parameters()).dtype))
 
 
 def last_token_state(decoder: nn.Module, input_ids: Tensor, attention_mask: Tensor) -> Tensor:

@@ -20,7 +20,7 @@ from varselect.errors import InputError
 from varselect.runtime.files import PathLike
 from varselect.selector.checkpoint import load_checkpoint, save_checkpoint, skeleton
 from varselect.selector.classifier import VariableClassifier, make_head
-from varselect.selector.dimacs_encoding import DimacsEncoding, last_token_state
+from varselect.selector.dimacs_encoding import DimacsEncoding, head_logits, last_token_state
 
 
 class QwenVarClassifier(nn.Module):
@@ -35,7 +35,7 @@ class QwenVarClassifier(nn.Module):
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """Return unmasked [batch, max_vars + 1] logits, where logit v is variable v."""
         state = last_token_state(self.qwen.base_model, input_ids, attention_mask)
-        return self.head(state.to(next(self.head.parameters()).dtype))
+        return head_logits(self.head, state)
 
 
 def cnf_valid_mask(text: str, max_vars: int = 600) -> list[int]:

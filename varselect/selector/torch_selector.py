@@ -44,8 +44,13 @@ class TorchSelector:
 
     @torch.inference_mode()
     def _logits(self, *inputs: NDArray[Any]) -> NDArray[Any]:
-        tensors = (torch.from_numpy(array).to(self.model.device) for array in inputs)
-        return self.model(*tensors).float().cpu().numpy()
+        device = self.model.device
+        tensors = (torch.from_numpy(array).to(device) for array in inputs)
+        # Text runs as it was trained. In fp32, attention would hold all pairs of tokens at once.
+        is_long = self.encoding.tokenizer is not None
+        in_bf16 = is_long and device.type == "cuda" and torch.cuda.is_bf16_supported(False)
+        with torch.autocast(device.type, torch.bfloat16, enabled=in_bf16):
+            return self.model(*tensors).float().cpu().numpy()
 
 
 def reduction_notice(model: VariableClassifier, reduced: int, total: int) -> str:

@@ -36,10 +36,12 @@ def estimate(plan: Plan[Any], model: Any, states: int) -> Estimate:
     # Each ZeRO stage shards one more of the three: optimiser, gradients, weights.
     stage = int(os.environ.get("ACCELERATE_DEEPSPEED_ZERO_STAGE", 0))
     is_half = args.bf16 or args.fp16
-    width = 2 if (stage and is_half) or "16" in str(plan.model.dtype) else 4
-    optimiser = 12 if stage and is_half else 2 * width
-    parts = (optimiser * trained, width * trained, width * total)
+    width = 2 if stage and is_half else 4
+    held = sum(w.numel() * min(width, w.element_size()) for w in model.parameters())
+    parts = ((12 if width == 2 else 8) * trained, width * trained, held)
     state = sum(size / (args.world_size if stage > n else 1) for n, size in enumerate(parts))
+    if not stage:  # Autocast's copies of the trained weights, and DDP's buckets of gradients.
+        state += (2 * is_half + 4 * (args.world_size > 1)) * trained
 
     kept = TRAINERS[plan.keys.stage].activations(plan.keys, model.config)
     layer = kept.per_layer * (2 if is_half else width)

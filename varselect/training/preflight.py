@@ -54,6 +54,8 @@ def preflight(recipe: PathLike, flags: Sequence[str] = (), **overrides: Any) -> 
         model = _build(ModelConfig, values)
         # Our trainer ties saving to validation, so transformers' check that they agree is moot.
         training = _build(TrainingArguments, values | {"load_best_model_at_end": False})
+        # One process takes one GPU. DataParallel would multiply the batch and divide the loss.
+        training._n_gpu = min(1, training.n_gpu)
         can_choose = "no" not in (values["eval_strategy"], values["save_strategy"])
         training.load_best_model_at_end = can_choose and values["load_best_model_at_end"]
     except (ValueError, ImportError, RuntimeError, OSError) as error:

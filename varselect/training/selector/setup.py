@@ -4,6 +4,7 @@ import json
 import logging
 from typing import Any, NoReturn
 
+import torch
 from transformers import set_seed
 from transformers.integrations.deepspeed import unset_hf_deepspeed_config
 from trl import ModelConfig
@@ -11,7 +12,7 @@ from trl import ModelConfig
 from varselect.data.dataset import States, prefer_unsat
 from varselect.errors import InputError
 from varselect.selector.adapters import add_adapter
-from varselect.selector.checkpoint import add_head, is_checkpoint, load_checkpoint
+from varselect.selector.checkpoint import FULL_PRECISION, add_head, is_checkpoint, load_checkpoint
 from varselect.selector.classifier import VariableClassifier
 from varselect.selector.encoding import Encoding
 from varselect.selector.torch_selector import reduction_notice
@@ -79,18 +80,23 @@ def starting_checkpoint(plan: SelectorPlan) -> tuple[VariableClassifier, Encodin
     # random weights, and leaves later models in the process broken.
     unset_hf_deepspeed_config()
     set_seed(plan.training.seed)
-    loading = {"dtype": plan.model.dtype, "attn_implementation": plan.model.attn_implementation}
+    loading = {"attn_implementation": plan.model.attn_implementation, **FULL_PRECISION}
     if plan.start and is_checkpoint(plan.start):
         return load_checkpoint(plan.start, **loading)
     return add_head(plan.start or json.loads(plan.keys.backbone or ""), plan.keys.head, **loading)
 
 
 def make_trainable(model: VariableClassifier, config: ModelConfig) -> Any:
-    if config.use_peft:
-        return add_adapter(model, config)
-    for layer in model.encoding_class.unused_layers(model):
-        layer.requires_grad_(False)
-    return model
+    if not config.use_peft:
+        for layer in model.encoding_class.unused_layers(model):
+            layer.requires_grad_(False)
+        return model
+    adapted = add_adapter(model, config)
+    # Weight by weight, since `to` would also round what is trained, and RoPE's frequencies.
+    for weights in model.backbone.parameters() if "16" in str(config.dtype) else ():
+        if not weights.requires_grad:
+            weights.data = weights.data.to(getattr(torch, str(config.dtype)))
+    return adapted
 
 
 def _objective(plan: SelectorPlan, states: States) -> Objective:

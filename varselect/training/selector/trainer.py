@@ -159,8 +159,8 @@ class SelectorTrainer(BaseTrainer, stages=("sft", "dpo", "grpo")):
         """[example, slot], the same on every rank."""
         model, width, rows = self.model_wrapped, examples.max_slots, []
         if self.state.global_step > 0:
-            start = starting_checkpoint(self.plan)[0].to(self.args.device)  # type: ignore[arg-type]
-            model = self.accelerator.prepare_model(start, evaluation_mode=True)
+            start = make_trainable(starting_checkpoint(self.plan)[0], self.plan.model)
+            model = self.accelerator.prepare_model(start.to(self.args.device), evaluation_mode=True)
         model.eval()
         batches = self.get_test_dataloader(examples)
         for inputs in tqdm(batches, "Reference", delay=2, disable=not self.args.should_log):
