@@ -1,32 +1,31 @@
-"""Write formulas of families that the shipped selector was not trained on.
+"""Write the formulas of sets.yaml, a folder for each set.
 
-    python benchmarks/cubing/generate.py OUT
-
-OUT/large has those to time, and OUT/small/FAMILY smaller ones to train on.
+python benchmarks/cubing/generate.py OUT
 """
 
 import sys
-from itertools import product
 from pathlib import Path
 
-from varselect import generate, to_dimacs
+import problems
 
-# For each family: the size to time, and the sizes to train on.
-PLANS = {
-    "commutativity": (18, range(11, 16)),
-    "golomb": (62, range(30, 46)),
-    "still_life": (144, range(64, 122, 4)),
-}
+from varselect import Formula, generate, to_dimacs
+from varselect.cnf.families import FAMILIES
+from varselect.cnf.families.builder import Builder
+from varselect.runtime.settings import read_yaml
+
+SETS = read_yaml(Path(__file__).with_name("sets.yaml"))
 
 
-def write(folder: Path, family: str, size: int, seed: int) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / f"{family}-{size}-{seed}.cnf").write_text(to_dimacs(generate(family, size, seed)))
+def formula(name: str) -> Formula:
+    family, *sizes = name.split("-")
+    if family in FAMILIES:
+        return generate(family, *map(int, sizes))
+    getattr(problems, family)(cnf := Builder(), *map(int, sizes))
+    return Formula.from_clauses(cnf.clauses)
 
 
 if __name__ == "__main__":
-    out = Path(sys.argv[1])
-    for family, (large, sizes) in PLANS.items():
-        write(out / "large", family, large, 1)
-        for size, seed in product(sizes, range(max(1, 16 // len(sizes)))):
-            write(out / "small" / family, family, size, seed)
+    for title, names in SETS.items():
+        (folder := Path(sys.argv[1], title)).mkdir(parents=True, exist_ok=True)
+        for name in names:
+            (folder / f"{name}.cnf").write_text(to_dimacs(formula(name)))
