@@ -42,3 +42,9 @@ def is_refutation(proof, clauses):
     top = max((abs(literal) for clause in clauses for literal in clause), default=0)
     lines = [f"p cnf {top} {len(clauses)}", *(" ".join(map(str, [*c, 0])) for c in clauses)]
     return dratify.check_proof(dratify.parse_dimacs("\n".join(lines)), proof).ok
+
+
+def is_partition(cubes):
+    """Each two cubes clash, and their sizes add up to the whole space."""
+    clash = all(a == b or any(-x in b for x in a) for a, b in product(cubes, repeat=2))
+    return clash and len(set(cubes)) == len(cubes) and sum(0.5 ** len(c) for c in cubes) == 1

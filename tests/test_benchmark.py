@@ -13,8 +13,8 @@ def test_cubing_benchmark_gives_every_method_its_row(tmp_path):
     vary = ["--vary", "max_cubes_per_worker=1"]
     subprocess.run([*command, "--out", tmp_path / "out", "--cap", "1000", *vary], check=True)
     row = json.loads((tmp_path / "out/results.json").read_text())["a.cnf"]
-    assert {"plain", "fixed", "backbone", "shipped", "solve"} <= row.keys()
-    assert {run["status"] for run in row.values()} == {"UNSAT"} and row["fixed"]["cubes"] == 128
+    assert {"plain", "fixed 7", "backbone", "shipped", "solve"} <= row.keys()
+    assert {run["status"] for run in row.values()} == {"UNSAT"} and row["fixed 7"]["cubes"] == 128
     assert row[vary[1]]["cubes"] <= 16 < row["shipped"]["cubes"]
     assert "replay on 16 workers" in (tmp_path / "out/report.md").read_text()
 

@@ -22,6 +22,7 @@ _EXPORTS = {
     "cnf.solver": "Status",
     "cnf.summary": "info",
     "cubing.cuber": "cube write_icnf",
+    "cubing.estimate": "Estimate estimate",
     "data.labelling": "label",
     "data.options": "LabelOptions",
     "data.rewards": "Outcome",

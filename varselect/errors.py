@@ -49,6 +49,12 @@ def check_at_least(least: float, **values: float | None) -> None:
             raise InputError(f"{name} is {value}. Use {least:g} or more.")
 
 
+def check_seconds(**values: float | None) -> None:
+    for name, value in values.items():
+        if value is not None and not (isinstance(value, Real) and value > 0):
+            raise InputError(f"{name} is {value}. Use a number of seconds above 0.")
+
+
 def check_format(place: object, kind: str, found: object, known: int) -> None:
     if found != known:
         cause = f"{kind} format {found}, but this release reads format {known}"

@@ -1,12 +1,12 @@
 """Conquer any cuber's cubes on two real cores, time each one, and replay the times."""
 
-import heapq
 import time
 from concurrent.futures import FIRST_COMPLETED, wait
 from typing import NamedTuple
 
 from varselect.cnf.formula import Formula
 from varselect.cnf.solver import Solver, Status
+from varselect.cubing.estimate import finishing_times
 from varselect.runtime.pool import shared_value
 from varselect.runtime.workers import open_pool
 from varselect.solving.conquer import attempt
@@ -29,13 +29,8 @@ class Conquest(NamedTuple):
 
     def replay(self, workers: int) -> float:
         """The time if each cube goes, in order, to the first of `workers` that is free."""
-        free_at = [0.0] * workers
-        for position, seconds in enumerate(self.seconds):
-            end = free_at[0] + seconds
-            if position == self.satisfiable_at:
-                return end
-            heapq.heapreplace(free_at, end)
-        return max(free_at)
+        ends = finishing_times(self.seconds, workers)
+        return max(ends) if self.satisfiable_at is None else ends[self.satisfiable_at]
 
 
 def conquer(formula: Formula, cubes: list[list[int]], incremental: bool, cap_s: float) -> Conquest:

@@ -1,8 +1,9 @@
-"""Time plain CaDiCaL, march_cu, a fixed split, our heuristic and our model, side by side.
+"""Time a plain solver, march_cu, a fixed split, our heuristic and our model, side by side.
 
     python benchmarks/cubing/run.py FOLDER --march PATH --out DIR [--only NAME...] [--model DIR...]
 
 Build march_cu from github.com/marijnheule/CnC, and for --kissat github.com/arminbiere/kissat.
+The plain solver is Kissat, or without it CaDiCaL.
 --vary adds a column for each change to `CuberSettings`. Use a quiet machine with two free cores.
 Each result is stored as it comes, so the same command resumes. DIR/report.md has the tables.
 """
@@ -25,7 +26,8 @@ from varselect.data.sources import file_sources
 from varselect.runtime.settings import build
 
 HERE, VARSELECT = Path(__file__).parent, Path(sys.executable).with_name("varselect")
-MARCH_SETTINGS = {"march_cu": [], "march_cu -d 6": ["-d", "6"], "march_cu -d 10": ["-d", "10"]}
+MARCH_SETTINGS = ["march_cu", "march_cu -d 8", "march_cu -d 10", "march_cu -d 12"]
+FIXED_VARIABLES = [7, 9, 11]
 SOLVE_SETTINGS = {"solve": [], "solve --no-whole": ["--no-whole"]}
 KINDS = ["fresh", "incremental"]
 STATUS_OF_EXIT = {10: Status.SAT, 20: Status.UNSAT}
@@ -75,10 +77,11 @@ def run_cuber(command: list, formula: Formula, icnf: Path, cap_s: float, kinds: 
 def cubers(args: argparse.Namespace, cnf: Path, icnf: Path) -> dict[str, list]:
     ours = [VARSELECT, "cube", cnf, "-o", icnf, "--workers", WORKERS]
     varied = [sys.executable, HERE / "varied.py", cnf, icnf, WORKERS]
-    march = MARCH_SETTINGS if args.march else {}
+    march = MARCH_SETTINGS if args.march else []
+    fixed = [sys.executable, HERE / "fixed_split.py", cnf, icnf]
     return {
-        **{name: [args.march, cnf, "-o", icnf, *flags] for name, flags in march.items()},
-        "fixed": [sys.executable, HERE / "fixed_split.py", cnf, icnf],
+        **{name: [args.march, cnf, "-o", icnf, *name.split()[1:]] for name in march},
+        **{f"fixed {count}": [*fixed, count] for count in FIXED_VARIABLES},
         **{name: [*ours, "--model", name] for name in args.model},
         **{change: [*varied, change] for change in args.vary},
         "shipped": ours,
@@ -93,10 +96,10 @@ def main() -> None:
     parser.add_argument("--model", nargs="*", default=["backbone"], help="other selectors")
     parser.add_argument("--kissat", type=Path, help="the Kissat binary")
     parser.add_argument("--vary", nargs="+", default=[], metavar="NAME=VALUE", help="a setting")
-    parser.add_argument("--only", nargs="*", help="run these alone, beside plain CaDiCaL")
+    parser.add_argument("--only", nargs="*", help="run these alone, beside the plain solver")
     parser.add_argument("--solvers", nargs="+", choices=KINDS, default=KINDS)
     parser.add_argument("--plain-cap", type=float, default=600, metavar="S")
-    parser.add_argument("--cap", type=float, default=1.25, help="as a multiple of the plain time")
+    parser.add_argument("--cap", type=float, default=5, help="in core-seconds, over the plain time")
     args = parser.parse_args()
 
     for change in args.vary:
@@ -109,16 +112,18 @@ def main() -> None:
         for source in file_sources(args.paths):
             formula, row = read_dimacs(source.path), results.setdefault(source.path.name, {})
             cnf.write_text(to_dimacs(formula))  # march_cu reads no compressed file.
+            cadical = [sys.executable, HERE / "plain.py", cnf]
             if "plain" not in row:
-                row["plain"] = run_solver([sys.executable, HERE / "plain.py", cnf], args.plain_cap)
-            if args.kissat and "kissat" not in row:
-                row["kissat"] = run_solver([args.kissat, "-q", "-n", cnf], args.plain_cap)
-            cap_s, commands = args.cap * row["plain"]["2"] + 2, cubers(args, cnf, icnf)
-            for name in (*commands, *SOLVE_SETTINGS):
+                plain = [args.kissat, "-q", "-n", cnf] if args.kissat else cadical
+                row["plain"] = run_solver(plain, args.plain_cap)
+            cap_s, commands = args.cap * row["plain"]["2"] / CORES, cubers(args, cnf, icnf)
+            for name in (*commands, *SOLVE_SETTINGS, *["cadical"] * bool(args.kissat)):
                 if name in row or (args.only is not None and name not in args.only):
                     continue
                 if name in commands:
                     row[name] = run_cuber(commands[name], formula, icnf, cap_s, args.solvers)
+                elif name == "cadical":
+                    row[name] = run_solver(cadical, args.plain_cap)
                 else:
                     solve = [VARSELECT, "solve", cnf, "--workers", CORES, "--journal", journal]
                     row[name] = run_solver([*solve, *SOLVE_SETTINGS[name]], cap_s)

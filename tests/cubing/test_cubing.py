@@ -2,14 +2,13 @@ import os
 import subprocess
 import sys
 from functools import partial
-from itertools import product
 
 import numpy as np
 import pytest
 from conftest import ROOT, VARSELECT
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from oracles import clause_lists
+from oracles import clause_lists, is_partition
 from scipy.stats import spearmanr
 
 import varselect
@@ -31,12 +30,6 @@ def cnf(tmp_path):
     path = tmp_path / "hard.cnf"
     path.write_text(varselect.to_dimacs(HARD))
     return path
-
-
-def is_partition(cubes):
-    """Each two cubes clash, and their sizes add up to the whole space."""
-    clash = all(a == b or any(-x in b for x in a) for a, b in product(cubes, repeat=2))
-    return clash and len(set(cubes)) == len(cubes) and sum(0.5 ** len(c) for c in cubes) == 1
 
 
 @given(clause_lists, st.sampled_from([*HEURISTICS, ""]), st.none() | st.integers(1, 20))

@@ -94,3 +94,20 @@ def test_quickstart_runs_on_a_folder_and_can_be_repeated(cli, formulas, tmp_path
     assert reports[0]["selectors"]["expert"]["top1"] == 1
     assert reports[0]["paired"] == reports[1]["paired"]
     assert (reports[0]["split"], list(reports[0]["training"])) == ("test", ["sft", "dpo"])
+
+
+def test_files_add_solving_times_with_or_without_a_dataset(cli, data, sft, tmp_path):
+    cnf = tmp_path / "<b>x.cnf"
+    cnf.write_text(varselect.to_dimacs(varselect.generate("random_ksat", 150, 2)))
+    for out, more in ((tmp_path / "alone", []), (tmp_path / "both", ["--data", data])):
+        code, printed, _ = cli("report", sft, "--files", cnf, "--workers", 2, "--out", out, *more)
+        content = json.loads((out / "report.json").read_text())
+        assert code == 0 and "Seconds to solve on 2 workers" in printed
+        assert ("Reward gap" in printed) == ("selectors" in content) == bool(more)
+        [file] = content["solving"]["files"]
+        assert [*file["selectors"]] == [str(sft), "shipped", "backbone"]
+        assert {run["status"] for run in file["selectors"].values()} == {"UNSAT"}
+        texts, tags = texts_and_tags((out / "report.html").read_text())
+        assert file["file"] in texts and "b" not in tags
+    assert "other settings" in cli("report", sft, "--files", cnf, "--out", out)[2]
+    assert "needs --data" in cli("report", sft, "--out", tmp_path / "none")[2]

@@ -76,7 +76,8 @@ def test_large_state_is_reduced_to_whole_dimacs_and_the_user_is_told(
     text = "".join(selector.encoding.tokenizer.convert_ids_to_tokens(encoded.tokens))
     shown = varselect.parse_dimacs(text).num_variables
     assert shown == len(encoded.slots) - 1 <= selector.model.config.max_variables
-    assert state.variables[most_promising(index_clauses(state), 1)[0]] in encoded.slots
+    [best] = most_promising(index_clauses(state), state.can_split, 1)
+    assert state.variables[best] in encoded.slots
     assert shown > 16 or len(encoded.tokens) > 175  # The limit is used, not merely kept.
     assert np.isfinite(selector.score([state])[0]).sum() == shown
     assert "1 of 1 states exceed" in caplog.text

@@ -3,6 +3,7 @@
 Docstrings are the help. Imports inside functions are too heavy for `--help`.
 """
 
+import json
 import logging
 import os
 import sys
@@ -15,7 +16,14 @@ from typing import Any
 
 import varselect
 from varselect.cli.process import OutOfTime, until
-from varselect.cli.results import VERDICTS, Result, answer_lines, for_each_file, solve_files
+from varselect.cli.results import (
+    VERDICTS,
+    Result,
+    answer_lines,
+    estimate_lines,
+    for_each_file,
+    solve_files,
+)
 from varselect.errors import InputError
 from varselect.neurosat.limits import check_size as check_network_size
 from varselect.runtime import catalogue
@@ -64,26 +72,29 @@ def train(recipe: str, flags: list[str]) -> None:
 
 
 def report(out: str, **options: Any) -> None:
-    """Measure the reward gap of checkpoints beside the heuristics."""
+    """Measure the reward gap and solving times of checkpoints, beside the heuristics."""
     from varselect.report.tables import overview
 
     _show(overview(varselect.make_report(out=out, **options)), out)
 
 
-def predict(model: str | None, top: int, **inputs: Any) -> int:
+def predict(model: str | None, top: int, split_on: str | None, **inputs: Any) -> int:
     """Name the best variable to split each formula on."""
     # Loaded after the first file is read, so that a bad file is refused at once.
     selector = cache(lambda: varselect.load_selector(model))
 
     def compute(formulas: list[Any]) -> list[Result]:
-        return [varselect.predict(formula, selector(), top=top)._asdict() for formula in formulas]
+        run = partial(varselect.predict, selector=selector(), top=top, split_on=split_on)
+        return [run(formula)._asdict() for formula in formulas]
 
     def describe(result: Result) -> str:
+        if result["variable"] is None and result["status"] == "UNKNOWN":
+            return "nothing to split, since no variable that may be picked is free"
         if result["variable"] is None:
             return f"nothing to split, since unit propagation shows it {result['status']}"
         return f"split on {result['variable']} (best first: {' '.join(map(str, result['top']))})"
 
-    return for_each_file(compute, describe, **inputs)
+    return for_each_file(compute, describe, check=lambda read: read.splitting(split_on), **inputs)
 
 
 def cube(file: str, ignore_header: bool, out: str, **options: Any) -> None:
@@ -92,6 +103,13 @@ def cube(file: str, ignore_header: bool, out: str, **options: Any) -> None:
         formula = _read_beside_output(file, ignore_header, out, is_icnf=True)
         varselect.write_icnf(formula, cubes := varselect.cube(formula, **options), out)
     log.info("Wrote %d cube%s.", len(cubes), "" if len(cubes) == 1 else "s")
+
+
+def estimate(file: str, ignore_header: bool, as_json: bool, **options: Any) -> None:
+    """Estimate the time to cube and conquer a formula, by solving a sample of its cubes."""
+    found = varselect.estimate(_read_beside_output(file, ignore_header, None), **options)
+    lines = [json.dumps({"file": file, **found._asdict()})] if as_json else estimate_lines(found)
+    print(*lines, sep="\n")
 
 
 def solve(

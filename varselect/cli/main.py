@@ -66,7 +66,10 @@ def build_parser() -> argparse.ArgumentParser:
 
     add = command(commands.report)
     add("models", nargs="*", metavar="MODEL", help=MODEL_HELP)
-    add("--data", required=True, metavar="DATA", help="a dataset's folder or Hub id")
+    add("--data", metavar="DATA", help="a dataset's folder or Hub id, for the reward gap")
+    add("--files", nargs="+", default=[], metavar="PATH", help="formulas to cube, conquer and time")
+    add("--workers", type=int, metavar="N", help="that the times are for (default: 16)")
+    _add_budget(add, "for each file and selector (default: 60)")
     add("--out", required=True, metavar="DIR", help=REPORT_HELP)
     add("--split", choices=["train", "validation", "test", "all"], help="default: test")
     add("--families", nargs="+", default=[], metavar="NAME", help="report on these alone")
@@ -76,12 +79,21 @@ def build_parser() -> argparse.ArgumentParser:
     add = command(commands.predict)
     _add_files(add)
     _add_model(add)
+    _add_split_on(add)
     add("--top", type=int, default=5, metavar="N", help="variables to list (default: 5)")
 
     add = command(commands.cube)
     _add_cubing(add, "how many to make")
     _add_workers(add, "how many solvers will conquer the cubes")
     add("-o", "--out", default="-", metavar="OUT", help="the iCNF file (default: standard output)")
+    _add_seed(add)
+
+    add = command(commands.estimate)
+    _add_cubing(add, "how many to make")
+    _add_workers(add, "how many solvers will conquer the cubes")
+    _add_budget(add, "(default: a small share of the full run, up to 60)")
+    _add_seed(add)
+    add("--json", dest="as_json", action="store_true", help="print one line of JSON")
 
     add = command(commands.solve)
     _add_cubing(add, "how many to start with")
@@ -102,7 +114,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--core-model", metavar="MODEL", help="a NeuroUNSAT (default: the shipped one)")
     add("--pairs", type=int, default=1000, metavar="N", help="of the main table (default: 1000)")
     add("--size", type=int, default=40, metavar="N", help="its variables (default: 40)")
-    add("--seed", type=int, default=0, metavar="N")
+    _add_seed(add)
 
     actions = group("trace", "Solve with the CDCL-trace model, or report on it.")
     add = command(commands.trace_solve, "solve", actions)
@@ -114,7 +126,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("--out", required=True, metavar="DIR", help=REPORT_HELP)
     add("--generations", type=int, default=512, metavar="N", help="in each cell (default: 512)")
     add("--formulas", type=int, default=20, metavar="N", help="to solve of each size (default: 20)")
-    add("--seed", type=int, default=0, metavar="N")
+    _add_seed(add)
 
     add = command(commands.push)
     add("folder", metavar="CHECKPOINT", help="a checkpoint's or a dataset's folder")
@@ -161,7 +173,20 @@ def _add_cubing(add: Callable[..., Any], count_meaning: str) -> None:
     add("file", metavar="FILE", help=FILE_HELP)
     _add_ignore_header(add)
     _add_model(add)
+    _add_split_on(add)
     add("--cubes", type=int, metavar="N", help=f"{count_meaning} (default: by formula and workers)")
+
+
+def _add_split_on(add: Callable[..., Any]) -> None:
+    add("--split-on", metavar="VARIABLES", help="split on these alone, as in 1-200,305")
+
+
+def _add_seed(add: Callable[..., Any]) -> None:
+    add("--seed", type=int, default=0, metavar="N", help="of every random choice (default: 0)")
+
+
+def _add_budget(add: Callable[..., Any], scope: str) -> None:
+    add("--budget", dest="budget_s", type=float, metavar="S", help=f"seconds of sampling {scope}")
 
 
 def _add_model(add: Callable[..., Any]) -> None:
@@ -194,7 +219,7 @@ def _add_label_options(add: Callable[..., Any]) -> None:
             how = {"nargs": "+", "metavar": "NAME"}
         else:
             kind, *_ = get_args(option.type) or [option.type]
-            how = {"type": kind, "metavar": "NAME" if kind is str else "N"}
+            how = {"type": kind, "metavar": "TEXT" if kind is str else "N"}
             description += "" if default is None else f" (default: {default})"
         # Unset flags stay out of the result, so that a definition's values hold.
         add(

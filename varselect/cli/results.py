@@ -14,6 +14,7 @@ Result = Mapping[str, Any]
 
 VERDICTS = {"SAT": ("SATISFIABLE", 10), "UNSAT": ("UNSATISFIABLE", 20), "UNKNOWN": ("UNKNOWN", 0)}
 _VALUES_PER_LINE = 10
+_UNITS = [(86_400, "days"), (3600, "hours"), (60, "minutes")]
 
 
 def answer_lines(status: str, assignment: list[int] | None) -> Iterator[str]:
@@ -21,6 +22,27 @@ def answer_lines(status: str, assignment: list[int] | None) -> Iterator[str]:
     values = [] if assignment is None else [*assignment, 0]
     for start in range(0, len(values), _VALUES_PER_LINE):
         yield " ".join(["v", *map(str, values[start : start + _VALUES_PER_LINE])])
+
+
+def estimate_lines(found: Any) -> Iterator[str]:
+    low, high = found.interval
+    about = "At least about" if found.is_lower_bound else "About"
+    interval = f" (90 % interval: {_duration(low)} to {_duration(high)})" if high else ""
+    yield f"{about} {_duration(found.core_seconds)} of one core{interval}."
+    yield f"{about} {_duration(found.wall_seconds)} with --workers {found.workers}."
+    spent = _duration(found.spent_core_seconds)
+    yield f"This is from {found.samples:,} of {found.cubes:,} cubes, and took {spent} of one core."
+    if found.is_lower_bound:
+        yield "It is a lower bound, since samples ran out of time. Raise --budget or --cubes."
+    if found.status == "SAT":
+        yield "A sample is satisfiable, so `solve` should end much sooner."
+    elif found.status == "UNSAT":
+        yield "Every cube was refuted, so the formula is unsatisfiable."
+
+
+def _duration(seconds: float) -> str:
+    size, unit = next((pair for pair in _UNITS if seconds >= 3 * pair[0]), (1, "s"))
+    return f"{seconds / size:,.{1 if seconds < 10 * size else 0}f} {unit}"
 
 
 def solve_files(solve: Callable[..., Any], note: Callable[[Result], str], **how: Any) -> int:

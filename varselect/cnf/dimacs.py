@@ -17,8 +17,9 @@ from typing import NoReturn, TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from varselect.cnf.formula import MAX_VARIABLE, Formula
+from varselect.cnf.formula import Formula
 from varselect.cnf.numbers import count_lines, parse_integers
+from varselect.cnf.variable_set import MAX_VARIABLE
 from varselect.errors import InputError
 from varselect.runtime.files import PathLike, open_text
 

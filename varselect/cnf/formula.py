@@ -6,7 +6,7 @@ maps its answers back through `variables`.
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, pairwise
 from numbers import Integral
@@ -14,9 +14,9 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from varselect.errors import InputError, quoted
+from varselect.cnf.variable_set import MAX_VARIABLE, Variables, VariableSet
+from varselect.errors import InputError, check_at_least, quoted
 
-MAX_VARIABLE = 2**31 - 1
 _BATCH_CLAUSES = 1 << 14
 
 
@@ -28,6 +28,9 @@ class Formula:
     offsets: NDArray[np.int64]
     text: str | None = field(default=None, repr=False)  # A short file as it was written.
     declared_variables: int = 0
+    # How it is to be split. Its states inherit both, so that every selector sees them.
+    split_on: VariableSet | None = field(default=None, repr=False)
+    seed: int = 0
 
     @classmethod
     def from_lengths(cls, literals: ArrayLike, lengths: ArrayLike) -> "Formula":
@@ -74,6 +77,26 @@ class Formula:
         return np.flatnonzero(occurs).astype(np.int32)
 
     @cached_property
+    def can_split(self) -> NDArray[np.bool_]:
+        """For each of `variables`, whether it may be split on."""
+        if self.split_on is None:
+            return np.ones(self.num_variables, dtype=np.bool_)
+        return self.split_on.holds(self.variables)
+
+    def splitting(self, split_on: Variables | None, seed: int = 0) -> "Formula":
+        """The same clauses, with a user's choices of how to split them."""
+        check_at_least(0, seed=seed)
+        if split_on is None:
+            return self if seed == self.seed else replace(self, seed=seed)
+        allowed = VariableSet.of(split_on)
+        if allowed.firsts[0] > self.max_variable > 0:
+            raise InputError(
+                f"split_on starts at {allowed.firsts[0]}, but the formula's variables end at "
+                f"{self.max_variable}."
+            )
+        return replace(self, split_on=allowed, seed=seed)
+
+    @cached_property
     def positions(self) -> NDArray[np.int32]:
         """For each literal, its variable's index in `variables`."""
         if not self.is_dense:
@@ -118,7 +141,11 @@ class Formula:
 
     def compact(self) -> "Formula":
         """Renumber to 1..n in the same order: the new variable i is `variables[i - 1]`."""
-        return Formula((self.positions + 1) * np.sign(self.literals), self.offsets)
+        literals, allowed = (self.positions + 1) * np.sign(self.literals), self.split_on
+        if allowed is not None:
+            ranks = self.variables.searchsorted
+            allowed = VariableSet(ranks(allowed.firsts) + 1, ranks(allowed.lasts, "right"))
+        return Formula(literals, self.offsets, split_on=allowed, seed=self.seed)
 
     def select(self, keep_clause: NDArray[np.bool_], keep_literal: ArrayLike = True) -> "Formula":
         """Keep the marked clauses, and in them the marked literals."""

@@ -81,7 +81,7 @@ class Propagator:
     """Gives the states of many cubes of one formula, to any number of threads."""
 
     def __init__(self, formula: Formula) -> None:
-        index = index_clauses(formula)
+        index, self._split_on, self._seed = index_clauses(formula), formula.split_on, formula.seed
         keep_clause = np.ones(formula.num_clauses, dtype=np.bool_)
         keep_literal = np.ones(len(formula.literals), dtype=np.bool_)
         last_clause = np.full(2 * formula.num_variables, NO_CLAUSE)
@@ -107,7 +107,7 @@ class Propagator:
         count = _copy_open_clauses(self._index, trail.is_true, formula.variables, rest)
         end = rest.offsets[count]
         literals, offsets = rest.literals[:end].copy(), rest.offsets[: count + 1].copy()
-        state = Formula(literals, offsets)
+        state = Formula(literals, offsets, split_on=self._split_on, seed=self._seed)
         return state.knowing(formula.variables[rest.places > 0], rest.positions[:end].copy())
 
     def free_after(self, cube: Sequence[int], among: Sequence[int]) -> tuple[int, list[int]] | None:

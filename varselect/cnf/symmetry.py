@@ -16,4 +16,5 @@ def shuffle(formula: Formula, rng: np.random.Generator) -> tuple[Formula, NDArra
     literals = images[formula.positions] * np.sign(formula.literals)
     new_place = rng.permutation(formula.num_clauses)
     order = np.argsort(new_place[formula.clause_of_literal] + rng.random(len(literals)) / 2)
-    return Formula.from_lengths(literals[order], formula.lengths[np.argsort(new_place)]), images
+    copy = Formula.from_lengths(literals[order], formula.lengths[np.argsort(new_place)])
+    return copy.splitting(formula.split_on and np.abs(images[formula.can_split])), images

@@ -11,6 +11,7 @@ from itertools import takewhile
 from varselect.cnf.dimacs import FormulaLike, as_formula, icnf_lines
 from varselect.cnf.formula import Formula, checked_literals
 from varselect.cnf.outputs import writing_output
+from varselect.cnf.variable_set import Variables
 from varselect.cubing.cost import NO_COST, log_total
 from varselect.cubing.settings import DEFAULT_SETTINGS, CuberSettings
 from varselect.cubing.splitter import Leaf, ProbedLeaf, SplitEach, Splitter
@@ -30,6 +31,8 @@ def cube(
     *,
     cubes: int | None = None,
     workers: int | None = None,
+    split_on: Variables | None = None,
+    seed: int = 0,
     settings: CuberSettings = DEFAULT_SETTINGS,
 ) -> list[tuple[int, ...]]:
     """Return cubes that cover every assignment, in the order to conquer them.
@@ -37,9 +40,21 @@ def cube(
     There are `cubes` of them, unless no cube has a variable left to split on. Without that,
     their number is the one with which `workers` solvers are predicted to finish soonest.
     """
-    check_count(cubes)
     workers = count_workers(1 if cubes and workers is None else workers)
-    cuber = Cuber(as_formula(formula), load_selector(model), settings)
+    formula = as_formula(formula).splitting(split_on, seed)
+    return [leaf.literals for leaf in leaves_of(formula, model, cubes, workers, settings)]
+
+
+def leaves_of(
+    formula: Formula,
+    model: Selector | PathLike | None,
+    cubes: int | None,
+    workers: int,
+    settings: CuberSettings,
+) -> list[Leaf]:
+    """The cubes with their predicted costs, in the order to conquer them."""
+    check_count(cubes)
+    cuber = Cuber(formula, load_selector(model), settings)
     return _in_conquering_order(cuber.split((), cubes, workers), settings.tail_share)
 
 
@@ -56,19 +71,18 @@ def check_count(cubes: int | None) -> None:
         raise InputError(f"cubes is {cubes}. Use 1 to {MAX_CUBES}.")
 
 
-def _in_conquering_order(leaves: Sequence[Leaf], tail_share: float) -> list[tuple[int, ...]]:
+def _in_conquering_order(leaves: Sequence[Leaf], tail_share: float) -> list[Leaf]:
     """Neighbours share an incremental solver's lemmas, and cheap cubes fill the last gaps."""
-    cubes = [leaf.literals for leaf in leaves]
-    costly = len(cubes) - int(tail_share * len(cubes))
+    costly = len(leaves) - int(tail_share * len(leaves))
     first_visit: dict[tuple[int, ...], int] = {}
-    for rank, literals in enumerate(cubes[:costly]):
-        for depth in range(len(literals)):
-            first_visit.setdefault(literals[: depth + 1], rank)
+    for rank, leaf in enumerate(leaves[:costly]):
+        for depth in range(len(leaf.literals)):
+            first_visit.setdefault(leaf.literals[: depth + 1], rank)
 
-    def path(literals: tuple[int, ...]) -> list[int]:
-        return [first_visit[literals[: depth + 1]] for depth in range(len(literals))]
+    def path(leaf: Leaf) -> list[int]:
+        return [first_visit[leaf.literals[: depth + 1]] for depth in range(len(leaf.literals))]
 
-    return sorted(cubes[:costly], key=path) + cubes[costly:]
+    return [*sorted(leaves[:costly], key=path), *leaves[costly:]]
 
 
 class Cuber:

@@ -42,7 +42,7 @@ class Splitter:
 
     def leaf(self, literals: tuple[int, ...]) -> ProbedLeaf:
         state = self._propagator.state(literals)
-        leaf = Leaf(literals, log_cost(state, self._settings), state.num_variables > 0)
+        leaf = Leaf(literals, log_cost(state, self._settings), bool(state.can_split.any()))
         return ProbedLeaf(leaf, known_probes.get(state))
 
     def split_each(self, parents: Sequence[ProbedLeaf]) -> list[ProbedLeaf]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import repeat
 from pathlib import Path
@@ -20,6 +20,7 @@ import pyarrow.parquet as pq
 from varselect.checkpoints import hub
 from varselect.cnf.formula import Formula
 from varselect.cnf.solver import Status
+from varselect.cnf.variable_set import VariableSet
 from varselect.data.format import FORMAT_VERSION, MANIFEST_FILE, SCHEMA
 from varselect.data.options import LabelOptions
 from varselect.data.rewards import Outcome, Reward
@@ -100,8 +101,9 @@ def datasets_cache(name: str) -> Path:
     return Path(datasets.config.HF_DATASETS_CACHE, f"varselect-{name}")
 
 
-def state_of(table: pa.Table, index: int) -> Formula:
-    return Formula.from_lengths(*(cell(table, c, index) for c in ("literals", "clause_lengths")))
+def state_of(table: pa.Table, index: int, split_on: VariableSet | None) -> Formula:
+    state = Formula.from_lengths(*(cell(table, c, index) for c in ("literals", "clause_lengths")))
+    return replace(state, split_on=split_on)
 
 
 def cell(table: pa.Table, column: str, index: int) -> np.ndarray:
@@ -114,6 +116,7 @@ class States:
 
     def __init__(self, rows: datasets.Dataset, options: LabelOptions, digest: str) -> None:
         self.rows, self.options, self.digest = rows, options, digest
+        self.split_on = VariableSet.of(options.split_on) if options.split_on else None
         self._table = rows.data.table
         small = ["source", "family", "formula_id", "depth", "status", "conflicts"]
         small += ["expert_variable", "candidates", "num_drawn", "scores", "out_of_budget"]
@@ -130,7 +133,7 @@ class States:
         return min(BATCH_STATES, 1 + BATCH_LITERALS // (1 + longest))
 
     def formula(self, index: int) -> Formula:
-        return state_of(self._table, index)
+        return state_of(self._table, index, self.split_on)
 
     def batches(self, indices: Sequence[int]) -> Iterator[list[Formula]]:
         size = self.batch_size

@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 from tqdm import tqdm
 
 from varselect.checkpoints.folders import weights_digest
+from varselect.cnf.variable_set import VariableSet
 from varselect.data import format as stored
 from varselect.data.experts import EXPERTS
 from varselect.data.minizinc import find_program
@@ -103,6 +104,8 @@ def _gather(paths: list[Path], given: Mapping[str, Any]) -> tuple[list[Source], 
     definitions = [Definition.read(path) for path in paths if is_definition(path)]
     defined = {key: value for d in definitions for key, value in d.options.items()}
     values = {key: str(v) if isinstance(v, Path) else v for key, v in {**defined, **given}.items()}
+    if (split_on := values.get("split_on")) is not None:
+        values["split_on"] = str(VariableSet.of(split_on))
     options = build("label", LabelOptions, values)
     sources = file_sources([path for path in paths if not is_definition(path)])
     sources += [source for d in definitions for source in d.sources(options.seed)]

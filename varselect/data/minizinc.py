@@ -31,11 +31,12 @@ def first_decision(annotation: str, state: Formula) -> Floats:
         " + ".join(f"x[{x}]" if x > 0 else f"(1 - x[{-x}])" for x in clause)
         for clause in state.compact().clauses()
     )
+    allowed = ", ".join(f"x[{at + 1}]" for at in np.flatnonzero(state.can_split))
     model = (
         f"array[1..{state.num_variables}] of var 0..1: x;\nvar 0..1: chosen;\n"
         "constraint chosen = sum(x);\n"
         + "".join(f"constraint {clause} + chosen >= 1;\n" for clause in clauses)
-        + f"solve :: int_search(x, {annotation}, indomain_max) satisfy;\n"
+        + f"solve :: int_search([{allowed}], {annotation}, indomain_max) satisfy;\n"
         + 'output [join(" ", [show(value) | value in x])];\n'
     )
     command = [find_program(), "--solver", "gecode", "--input-from-stdin"]

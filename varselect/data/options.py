@@ -23,6 +23,7 @@ class LabelOptions:
     shortlist_picks: int | None = _option(None, "also score this many of the cuber's shortlist", 1)
     add_picks_of: tuple[str, ...] = _option((), "checkpoints whose picks are scored as well")
     guide: str | None = _option(None, "take states and picks from this selector, as a cuber would")
+    split_on: str | None = _option(None, "split on these variables alone, as in 1-200,305")
     subtree_depth: int | None = _option(None, "split each branch this often before solving", 1)
     conflict_budget: int = _option(2000, "split deeper until a state takes no more than this", 1)
     min_conflicts: int = _option(50, "pass over states that are easier than this", 0)

@@ -30,6 +30,10 @@ class Planned(NamedTuple):
 
 def plan_source(source: Source, options: LabelOptions, formula: Formula | None = None) -> Planned:
     formula = formula or source.load(options)
+    try:
+        formula = formula.splitting(options.split_on)
+    except InputError as error:
+        raise InputError(f"{source.name}: {error}") from error
     if source.labels:
         states = _states_of_labels(source, formula, options)
         picks = [label.variable for label in source.labels]
@@ -45,10 +49,10 @@ def _states_of_labels(source: Source, formula: Formula, options: LabelOptions) -
         if absent := np.setdiff1d(np.abs(label.cube), formula.variables).tolist():
             raise InputError(f"{label.place}: {source.name} has no variable {absent[0]}.")
         state = simplify(formula, label.cube)
-        if label.variable not in state.variables:
+        if label.variable not in state.variables[state.can_split]:
             raise InputError(
                 f"{label.place}: variable {label.variable} is not free in {source.name}: it is "
-                "absent, or assigned by the cube and unit propagation."
+                "absent, outside split_on, or assigned by the cube and unit propagation."
             )
         states.append(State(label.cube, state, WorkCounter(state, options).whole()))
     return states
@@ -56,7 +60,8 @@ def _states_of_labels(source: Source, formula: Formula, options: LabelOptions) -
 
 def label_state(state: State, expert_variable: int, options: LabelOptions) -> dict[str, Any]:
     formula = state.formula
-    drawn = formula.rng(options.seed).permutation(formula.variables)[: options.candidates].tolist()
+    allowed = formula.variables[formula.can_split]
+    drawn = formula.rng(options.seed).permutation(allowed)[: options.candidates].tolist()
     picked = [expert_variable]
     selectors = [options.guide] if options.guide else [n for n in HEURISTICS if n != "random"]
     for name in (*selectors, *options.add_picks_of):
@@ -87,5 +92,6 @@ def label_state(state: State, expert_variable: int, options: LabelOptions) -> di
 def _draw_from_shortlist(state: Formula, count: int, seed: int) -> list[int]:
     """A model learns only from the variables that it is shown. Early ones come more often."""
     shortlist = quick_shortlist(state, max(count, SHORTLIST_SIZE), is_wide=True)
+    shortlist = shortlist[state.can_split[shortlist]]
     waits = state.rng(seed, 0).exponential(np.arange(len(shortlist)) + 8)
     return state.variables[shortlist[np.argsort(waits)[:count]]].tolist()

@@ -61,7 +61,7 @@ class WorkCounter:
     def _subtree(self, cube: list[int], depth: int) -> Work:
         """The total work on the leaves. A heuristic splits, so that a dataset needs no model."""
         state = self._propagator.state(cube) if self._propagator and depth else None
-        if state is None or not state.num_variables:
+        if state is None or not state.can_split.any():
             return self._measure(cube, BRANCH_BUDGET_FACTOR * self._options.conflict_budget)
         [variable] = pick(HEURISTICS["backbone"], [state])
         return _combined([self._subtree([*cube, x], depth - 1) for x in (variable, -variable)], 1)

@@ -33,7 +33,7 @@ class State(NamedTuple):
 def find_states(formula: Formula, options: LabelOptions) -> list[State]:
     """Return up to `states_per_formula` different states, shallowest first."""
     root, rng = simplify(formula), formula.rng(options.seed)
-    if not root.num_variables:
+    if not root.can_split.any():
         return []
     measured: dict[str, Work] = {}
     found: dict[str, State] = {}
@@ -66,7 +66,8 @@ class _Walk:
         depth = self._first_finished_depth()
         for gap in (2**n for n in count()):
             state = self.state_at(depth)
-            if not state.formula.num_variables or state.work.conflicts < self.options.min_conflicts:
+            is_easy = state.work.conflicts < self.options.min_conflicts
+            if is_easy or not state.formula.can_split.any():
                 return
             if _is_wanted(state.work, self.options):
                 yield state
@@ -74,7 +75,7 @@ class _Walk:
 
     def state_at(self, depth: int) -> State:
         """The state after `depth` splits, or the walk's end if that comes sooner."""
-        while len(self.cube) < depth and self.deepest.num_variables:
+        while len(self.cube) < depth and self.deepest.can_split.any():
             self._descend()
         cube = tuple(self.cube[:depth])
         formula = self.deepest if depth >= len(self.cube) else simplify(self.root, cube)
@@ -99,7 +100,7 @@ class _Walk:
 
         def finishes(depth: int) -> bool:
             state = self.state_at(depth)
-            return state.work.status is not Status.UNKNOWN or not state.formula.num_variables
+            return state.work.status is not Status.UNKNOWN or not state.formula.can_split.any()
 
         low, high = 0, 0
         while not finishes(high):

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from pathlib import Path, PurePath, PureWindowsPath
 from typing import NamedTuple
 
-from varselect.cnf.formula import MAX_VARIABLE
+from varselect.cnf.variable_set import MAX_VARIABLE
 from varselect.errors import InputError, quoted
 from varselect.runtime.files import open_text
 

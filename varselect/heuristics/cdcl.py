@@ -6,6 +6,7 @@ whole search space. It works on a copy that is numbered by rank and sorted, so t
 names, signs and order do not steer it.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,6 @@ STEPS_PER_LITERAL = 4
 # Longer lemmas are used once and not kept, which bounds the memory.
 MAX_LEMMA = 128
 _NOISE_MASK = 1023
-_NOISE = np.random.RandomState(0).lognormal(0, 0.5, _NOISE_MASK + 1)
 _END = 0xFFFFFFFF
 _SHORT_CLAUSE = 24
 _BLOCKER, _CLAUSE_END, _HEADER = 2, 4, 5
@@ -66,7 +66,12 @@ class _Solver(NamedTuple):
 
 
 def search(
-    index: ClauseIndex, rank_weights: Floats, activities: Floats, conflicts: int, steps: int
+    index: ClauseIndex,
+    rank_weights: Floats,
+    activities: Floats,
+    conflicts: int,
+    steps: int,
+    seed: int,
 ) -> Search:
     """Learn from `conflicts` conflicts, or fewer if propagation takes more than `steps`.
 
@@ -103,11 +108,16 @@ def search(
     lemma = _copy_ranked(index, new_codes, solver.arena, keys, low_bits)
     order = np.sort(keys) & low_bits
     counts, totals = np.zeros((2, 2 * count)), np.zeros(3)
-    is_solved = _run(solver, order, lemma, conflicts, _NOISE, counts, totals)
+    is_solved = _run(solver, order, lemma, conflicts, _noise(seed), counts, totals)
     levels, lemma_levels, done = totals[0].item(), totals[1].item(), max(totals[2].item(), 1)
     shares = np.empty_like(counts)
     shares[:, old_codes] = counts / done
     return Search(shares[0], shares[1], bool(is_solved), levels / done, lemma_levels / done)
+
+
+@lru_cache(8)
+def _noise(seed: int) -> Floats:
+    return np.random.RandomState(seed % 2**32).lognormal(0, 0.5, _NOISE_MASK + 1)
 
 
 @kernel

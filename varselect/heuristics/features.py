@@ -33,7 +33,7 @@ FEATURE_NAMES = (
 def literal_features(state: Formula, limit: int) -> tuple[Int64s, dict[str, Floats]]:
     """Return the shortlist as positions in `state.variables`, and log features as [variable, 2]."""
     index = index_clauses(state)
-    members = weights.most_promising(index, max(limit, CONTEXT_VARIABLES))
+    members = weights.most_promising(index, state.can_split, max(limit, CONTEXT_VARIABLES))
     shortlist = members[:limit]
     by_code = count_features(index, weights.jeroslow_wang(index)) | {
         "backbone_1": weights.backbone_weights(index, 1),

@@ -29,6 +29,6 @@ def probe(state: Formula, conflicts: int = PROBE_CONFLICTS, steps: int = PROBE_S
     if state not in known_probes or known_probes[state].budget != (conflicts, steps):
         index = index_clauses(state, with_occurrences=False)
         jeroslow_wang, backbone = weights.jeroslow_wang(index), weights.backbone_weights(index, 3)
-        found = search(index, backbone, jeroslow_wang, conflicts, steps)
+        found = search(index, backbone, jeroslow_wang, conflicts, steps, state.seed)
         known_probes[state] = Probe(jeroslow_wang, backbone, found, (conflicts, steps))
     return known_probes[state]

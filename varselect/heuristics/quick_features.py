@@ -47,10 +47,11 @@ def quick_shortlist(state: Formula, limit: int, is_wide: bool) -> Int64s:
     """
     jeroslow_wang, backbone, found, _ = probe(state)
     in_lemmas = found.learned[0::2] + found.learned[1::2]
-    promising = weights.ranking(weights.both_sides(backbone) ** 0.25 * (in_lemmas + 0.02))
+    promise = weights.both_sides(backbone) ** 0.25 * (in_lemmas + 0.02)
+    promising = weights.ranking(promise * state.can_split)
     if not is_wide:
         return promising[:limit]
-    heavy = jeroslow_wang[0::2] + jeroslow_wang[1::2]
+    heavy = (jeroslow_wang[0::2] + jeroslow_wang[1::2]) * state.can_split
     heaviest = promising[weights.ranking(heavy[promising])[:limit]]
     turns = np.concatenate([np.arange(len(heaviest)) / 2, np.arange(len(heaviest)) + 0.25])
     in_turn = np.concatenate([promising[:limit], heaviest])[np.argsort(turns, kind="stable")]

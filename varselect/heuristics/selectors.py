@@ -32,7 +32,7 @@ class Heuristic:
 
 
 def random(state: Formula) -> Floats:
-    return state.rng().random(state.num_variables)
+    return state.rng(state.seed).random(state.num_variables)
 
 
 def occurrences(state: Formula) -> Floats:
@@ -56,7 +56,7 @@ def backbone(state: Formula) -> Floats:
 
 def _score_by_probing(state: Formula, weight_rounds: int) -> Floats:
     index = index_clauses(state)
-    probed = weights.most_promising(index, MAX_PROBED_VARIABLES)
+    probed = weights.most_promising(index, state.can_split, MAX_PROBED_VARIABLES)
     literal_weights = weights.backbone_weights(index, weight_rounds).reshape(-1, 1)
     seen = look_ahead(index, empty_trail(state), probe_codes(probed), literal_weights)
     scores = np.full(state.num_variables, -np.inf)

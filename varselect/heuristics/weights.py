@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from varselect.cnf.propagation import ClauseIndex, Int64s
+from varselect.cnf.propagation import ClauseIndex, Flags, Int64s
 from varselect.runtime.native import kernel
 
 Floats = NDArray[np.float64]
@@ -105,7 +105,7 @@ def _pass_messages(
             tolerance[codes[at]] = max(1e-100, tolerance[codes[at]] * message[at])
 
 
-def most_promising(index: ClauseIndex, limit: int) -> Int64s:
-    """The positions of the best `limit` variables by backbone weight, best first."""
-    promise = both_sides(backbone_weights(index, 2))
+def most_promising(index: ClauseIndex, can_split: Flags, limit: int) -> Int64s:
+    """The positions of the best `limit` variables by backbone weight. Forbidden ones come last."""
+    promise = np.where(can_split, both_sides(backbone_weights(index, 2)), -1)
     return np.argsort(-promise, kind="stable")[:limit]

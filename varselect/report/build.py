@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 
 from varselect.cnf.solver import Status
+from varselect.cubing.estimate import DEFAULT_BUDGET_S
 from varselect.data.dataset import Dataset, prefer_unsat
-from varselect.errors import InputError, check_at_least, unknown_name
+from varselect.data.sources import file_sources
+from varselect.errors import InputError, check_at_least, check_seconds, unknown_name
 from varselect.heuristics.selectors import HEURISTICS
 from varselect.report import metrics, tables
 from varselect.report.plots import plots
 from varselect.report.render import Page, write_report
+from varselect.report.timing import DEFAULT_WORKERS, solving_times
 from varselect.runtime.files import PathLike, read_json
 from varselect.runtime.runs import SUMMARY_FILE, claim_folder
 from varselect.selector.loading import load_selector
@@ -27,32 +30,48 @@ Models = PathLike | Sequence[PathLike] | Mapping[str, PathLike]
 
 def make_report(
     models: Models,
-    data: PathLike,
+    data: PathLike | None,
     out: PathLike,
     *,
     split: str | None = None,
     families: Sequence[str] = (),
     max_states: int | None = None,
+    files: PathLike | Sequence[PathLike] = (),
+    workers: int | None = None,
+    budget_s: float | None = None,
     overwrite: bool = False,
 ) -> dict[str, Any]:
     """Write report.json, report.md and report.html to `out`, and return the JSON's content.
 
     Give `models` as a mapping to choose their names. `split` is "test" unless the dataset has
-    none, and may be "all".
+    none, and may be "all". `files` adds solving times, and then `data` may be None.
     """
     listed = [models] if isinstance(models, str | os.PathLike) else models
     named = listed if isinstance(listed, Mapping) else {os.fspath(m): m for m in listed}
     if taken := named.keys() & {metrics.ORACLE, EXPERT}:
         raise InputError(f'"{min(taken)}" is a row of the report. Write it as ./{min(taken)}.')
-    check_at_least(1, max_states=max_states)
-    dataset, folder = Dataset.open(data), Path(out)
-    split = split or dataset.splits[-1]
-    settings: dict[str, Any] = {"models": sorted(named), "data": dataset.digests, "split": split}
+    check_at_least(1, max_states=max_states, workers=workers)
+    check_seconds(budget=budget_s)
+    if data is None and (not files or split or families or max_states):
+        raise InputError("the reward gap needs --data. For solving times alone, give only --files.")
+    if not files and (workers or budget_s):
+        raise InputError("--workers and --budget are for solving times. Add --files.")
+    paths = [files] if isinstance(files, str | os.PathLike) else files
+    sources = file_sources([*map(Path, paths)])
+    dataset, folder = None if data is None else Dataset.open(data), Path(out)
+    split = split or (dataset.splits[-1] if dataset else "all")
+    timing = workers or DEFAULT_WORKERS, budget_s or DEFAULT_BUDGET_S
+    inputs: dict[str, Any] = dataset.digests if dataset else {}
+    inputs |= {"files": [source.key() for source in sources], "timing": timing} if sources else {}
+    settings: dict[str, Any] = {"models": sorted(named), "data": inputs, "split": split}
     settings |= {"families": sorted(families), "max_states": max_states}
     with claim_folder(folder, settings, overwrite):
-        content = _measure(named, dataset, split, families, max_states)
-        shown = tables.overview(content) + tables.details(content)
-        page = Page(tables.DEFINITIONS, shown, plots(content), content["models"])
+        content: dict[str, Any] = {"models": [n for n in named if named[n] not in HEURISTICS]}
+        content |= _measure(named, dataset, split, families, max_states) if dataset else {}
+        content |= {"solving": solving_times(named, sources, *timing)} if sources else {}
+        shown = tables.overview(content) + (tables.details(content) if dataset else [])
+        definitions = tables.DEFINITIONS if dataset else ""
+        page = Page(definitions, shown, plots(content) if dataset else {}, content["models"])
         write_report(folder, content, page)
     return content
 
@@ -104,7 +123,6 @@ def _measure(
         "split": split,
         "statuses": sorted(set(main["status"])),
         "expert": states.options.expert,
-        "models": [name for name, model in models.items() if model not in HEURISTICS],
         "out_of_budget_share": float(np.concatenate(main["out_of_budget"].tolist()).mean()),
         **content,
         **{name: metrics.summarise(values, part) for name, part in apart.items() if len(part)},

@@ -34,6 +34,11 @@ def ranked(part: Content) -> list[str]:
 
 
 def overview(content: Content) -> list[Table]:
+    gaps = _reward_gaps(content) if "selectors" in content else []
+    return gaps[:1] + (_solving(content["solving"]) if "solving" in content else []) + gaps[1:]
+
+
+def _reward_gaps(content: Content) -> list[Table]:
     """The headline figures, then those of the states that are reported apart."""
     kind = "unsatisfiable states" if content["statuses"] == ["UNSAT"] else "states"
     note = f"{_count(content, kind)}, split: {content['split']}. " + _SPLIT_NOTES.get(
@@ -73,6 +78,35 @@ def details(content: Content) -> list[Table]:
         header = ["model", "step", "reward", "gap", "checkpoint"]
         tables.append(Table("Validation reward by training step", "", header, rows))
     return tables
+
+
+def _solving(part: Content) -> list[Table]:
+    def mark(*runs: Content) -> str:
+        if any(run["is_lower_bound"] for run in runs):
+            return ">"
+        return "~" if any(run["samples"] < run["cubes"] for run in runs) else ""
+
+    def table(title: str, note: str, key: str) -> Table:
+        rows = []
+        for file in part["files"]:
+            runs = file["selectors"].values()
+            name = file["file"] + " (SAT)" * any(run["status"] == "SAT" for run in runs)
+            rows.append([name, *(f"{mark(run)}{run[key]:.2f}" for run in runs)])
+        means = (
+            f"{mark(*(file['selectors'][name] for file in part['files']))}{mean[key]:.2f}"
+            for name, mean in part["geometric_means"].items()
+        )
+        header = ["file", *part["geometric_means"]]
+        return Table(title, note, header, [*rows, ["geometric mean", *means]])
+
+    note = (
+        "Cubing, then each cube's time dealt to the first free worker. ~ marks an estimate from a "
+        "sample of the cubes, and > a lower bound. On a satisfiable file, solving ends sooner."
+    )
+    return [
+        table(f"Seconds to solve on {part['workers']} workers", note, "wall_seconds"),
+        table("Core-seconds to solve", "", "core_seconds"),
+    ]
 
 
 def _count(part: Content, kind: str) -> str:

@@ -81,7 +81,8 @@ class DimacsEncoding(Encoding, name="dimacs"):
 
     def _reduce(self, state: Formula) -> Encoded:
         """Take the clauses of the most promising variable, then of the next, while they fit."""
-        rank = np.argsort(most_promising(index_clauses(state), state.num_variables))
+        promising = most_promising(index_clauses(state), state.can_split, state.num_variables)
+        rank = np.argsort(promising)
         best_rank = np.minimum.reduceat(rank[state.positions], state.offsets[:-1])
         turn = np.argsort(np.lexsort((state.lengths, best_rank)))
         widest = min(self.max_variables, self.max_tokens // _TOKENS_PER_LITERAL)

@@ -8,6 +8,7 @@ from varselect.cnf.dimacs import FormulaLike, as_formula
 from varselect.cnf.formula import checked_literals
 from varselect.cnf.propagation import simplify
 from varselect.cnf.solver import Status
+from varselect.cnf.variable_set import Variables
 from varselect.errors import check_at_least
 from varselect.runtime.files import PathLike
 from varselect.selector.loading import load_selector
@@ -17,7 +18,7 @@ from varselect.selector.protocol import Selector, top_k
 class Prediction(NamedTuple):
     """Variables in the formula's own numbering, best first, with the selector's scores.
 
-    `variable` is None if every score is -inf, or if unit propagation gives the formula's `status`.
+    `variable` is None if none may be picked, or if unit propagation gives the formula's `status`.
     """
 
     variable: int | None
@@ -27,11 +28,16 @@ class Prediction(NamedTuple):
 
 
 def predict(
-    formula: FormulaLike, selector: Selector | PathLike, *, cube: Sequence[int] = (), top: int = 5
+    formula: FormulaLike,
+    selector: Selector | PathLike,
+    *,
+    cube: Sequence[int] = (),
+    top: int = 5,
+    split_on: Variables | None = None,
 ) -> Prediction:
     """Rank the variables that are still free after `cube` and unit propagation."""
     check_at_least(1, top=top)
-    formula, cube = as_formula(formula), checked_literals(cube)
+    formula, cube = as_formula(formula).splitting(split_on), checked_literals(cube)
     state = simplify(formula, cube)
     if not state.num_variables:
         return Prediction(None, [], [], Status.UNSAT if state.has_empty_clause else Status.SAT)

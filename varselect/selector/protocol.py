@@ -14,7 +14,8 @@ class Selector(Protocol):
     def score(self, states: Sequence[Formula]) -> list[Floats]:
         """Score each state's `variables`: higher is a better split, and -inf is never picked.
 
-        States come from `simplify`, and have at least one variable.
+        States come from `simplify`, and have at least one variable. Only those that
+        `state.can_split` marks are picked.
         """
 
 
@@ -30,9 +31,10 @@ def top_k(selector: Selector, states: Sequence[Formula], k: int) -> list[Ranking
         scores = np.asarray(given, dtype=np.float64)
         if scores.shape != state.variables.shape:
             raise InputError("the selector must give one score for each of a state's variables.")
-        if not (is_allowed := scores > -np.inf).any() and np.isnan(scores).any():
+        if not (scores > -np.inf).any() and np.isnan(scores).any():
             raise InputError("the selector's scores are not numbers. Its weights may be damaged.")
-        best = np.argsort(-scores, kind="stable")[: min(k, is_allowed.sum())]
+        [allowed] = np.nonzero((scores > -np.inf) & state.can_split)
+        best = allowed[np.argsort(-scores[allowed], kind="stable")[:k]]
         rankings.append(Ranking(state.variables[best].tolist(), scores[best].tolist()))
     return rankings
 

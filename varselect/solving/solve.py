@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from numbers import Real
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,9 +14,10 @@ from varselect.cnf.dimacs import FormulaLike, as_formula
 from varselect.cnf.formula import Formula
 from varselect.cnf.outputs import claim_output
 from varselect.cnf.solver import Status
+from varselect.cnf.variable_set import Variables
 from varselect.cubing.cuber import check_count
 from varselect.cubing.settings import DEFAULT_SETTINGS, CuberSettings
-from varselect.errors import InputError
+from varselect.errors import InputError, check_seconds
 from varselect.runtime.files import PathLike
 from varselect.runtime.workers import count_workers
 from varselect.selector.loading import load_selector
@@ -57,6 +57,7 @@ def solve(
     scheduler: str | None = None,
     cubes: int | None = None,
     whole: bool = True,
+    split_on: Variables | None = None,
     settings: CuberSettings = DEFAULT_SETTINGS,
 ) -> Answer:
     """Cube and conquer. The status is UNKNOWN after `timeout_s`, or if a cube was lost.
@@ -65,11 +66,11 @@ def solve(
     with. Without `whole`, no worker is kept on the whole formula.
     """
     started = time.monotonic()
-    check_timeout(timeout_s)
+    check_seconds(timeout=timeout_s)
     check_count(cubes)
     if journal and proof and Path(journal).resolve() == Path(proof).resolve():
         raise InputError(f"{proof}: is the journal too. Give the proof another file.")
-    workers, formula = count_workers(workers), as_formula(formula)
+    workers, formula = count_workers(workers), as_formula(formula).splitting(split_on)
     # The user's choice is loaded at once, so that a wrong one is refused on easy formulas too.
     selector = None if model is None else load_selector(model)
     # CaDiCaL's memory follows the largest variable.
@@ -98,11 +99,6 @@ def solve(
             return Answer(result.status)
         is_true = np.isin(given.variables, result.model)
         return Answer(result.status, checked_assignment(formula, is_true))
-
-
-def check_timeout(timeout_s: float | None) -> None:
-    if timeout_s is not None and not (isinstance(timeout_s, Real) and timeout_s > 0):
-        raise InputError(f"timeout is {timeout_s}. Use a number of seconds above 0.")
 
 
 @contextmanager

@@ -21,7 +21,7 @@ from varselect.data.rewards import Reward
 from varselect.runtime.caches import source_digest
 from varselect.runtime.checksums import cached_files
 from varselect.runtime.workers import count_workers
-from varselect.selector.encoding import Encoded, Encoding, model_inputs, stack_padded
+from varselect.selector.encoding import NO_VARIABLE, Encoded, Encoding, model_inputs, stack_padded
 from varselect.training.selector.objective import IGNORED, Objective, Targets
 
 _FILL = {"labels": IGNORED, "candidate_slots": IGNORED}
@@ -46,6 +46,9 @@ class Examples(torch.utils.data.Dataset[dict[str, NDArray[Any]]]):
     def __getitem__(self, position: int) -> dict[str, NDArray[Any]]:
         index = self.indices[position]
         encoded = self._encode(index)
+        if allowed := self.states.split_on:
+            slots = np.where(allowed.holds(encoded.slots), encoded.slots, NO_VARIABLE)
+            encoded = encoded._replace(slots=slots)
         slot_of = {variable: slot for slot, variable in enumerate(encoded.slots.tolist())}
         candidates = self._metadata["candidates"][index].tolist()
         targets = Targets(
@@ -106,8 +109,10 @@ def collate(examples: Sequence[Mapping[str, NDArray[Any]]]) -> dict[str, torch.T
 
 
 def _encode_all(states: States, encoding: Encoding) -> datasets.Dataset:
+    split_on = states.split_on
+
     def encode_batch(rows: pa.Table) -> pa.Table:
-        encoded = [encoding.encode(state_of(rows, index)) for index in range(len(rows))]
+        encoded = [encoding.encode(state_of(rows, at, split_on)) for at in range(len(rows))]
         columns = zip(*((e.tokens.ravel(), e.tokens.shape, *e[1:]) for e in encoded), strict=True)
         return pa.table([*map(list, columns)], ["tokens", "shape", "slots", "is_reduced"])
 
@@ -127,6 +132,6 @@ def _encode_all(states: States, encoding: Encoding) -> datasets.Dataset:
     # Functions from a module are hashed by their names alone, so their source counts too.
     modules = [__name__, *(getattr(part, "func", part).__module__ for part in encoding.code())]
     sources = [*map(source_digest, modules)]
-    fingerprint = Hasher.hash([states.digest, encoding, encoding.code(), sources])
+    fingerprint = Hasher.hash([states.digest, str(split_on), encoding, encoding.code(), sources])
     shards = cached_files(folder := datasets_cache(f"encoded-{fingerprint}"), encode_into_folder)
     return datasets.concatenate_datasets([datasets.Dataset.from_file(str(s)) for s in shards])
