@@ -52,7 +52,7 @@ def run_cuber(command: list, formula: Formula, icnf: Path, cap_s: float, kinds: 
     icnf.unlink(missing_ok=True)
     cubing_s, done = timed(command, cap_s)
     result = {"status": Status.UNKNOWN, "cubing": cubing_s, "cubes": 0}
-    result |= dict.fromkeys(("2", "16", "128"), cubing_s)
+    result |= dict.fromkeys(("1", "2", "16", "128"), cubing_s)
     if done is None:
         return result
     for word, status in ((b"s UNSATISFIABLE", Status.UNSAT), (b"s SATISFIABLE", Status.SAT)):
@@ -69,7 +69,7 @@ def run_cuber(command: list, formula: Formula, icnf: Path, cap_s: float, kinds: 
     kind = min(finished, key=lambda kind: finished[kind].replay(WORKERS))
     result |= {"status": finished[kind].status, "cubes": len(cubes), "solvers": kind}
     result["2"] += min(run.wall_s for run in finished.values())
-    for workers in (16, 128):
+    for workers in (1, 16, 128):
         result[str(workers)] += min(run.replay(workers) for run in finished.values())
     return result
 

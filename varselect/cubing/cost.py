@@ -17,11 +17,8 @@ def log_cost(state: Formula, settings: CuberSettings = DEFAULT_SETTINGS) -> floa
     budget = settings.probe_conflicts, settings.probe_steps
     if not state.num_variables or (search := probe(state, *budget).search).is_solved:
         return NO_COST
-    return (
-        settings.level_power * math.log2(search.mean_level)
-        + settings.glue_power * math.log2(search.mean_lemma_levels)
-        + settings.size_power * math.log2(len(state.literals))
-    )
+    log_level, log_size = math.log2(search.mean_level), math.log2(len(state.literals))
+    return settings.level_power * log_level + settings.size_power * log_size
 
 
 def log_total(log_costs: Iterable[float], settings: CuberSettings) -> float:

@@ -7,10 +7,9 @@ from varselect.heuristics.probe import PROBE_CONFLICTS, PROBE_STEPS
 
 @dataclass(frozen=True)
 class CuberSettings:
-    # A leaf's predicted cost is the product of three measures to these powers, fitted to timings.
-    level_power: float = 3.6  # The mean decision level of the probe's conflicts.
-    glue_power: float = 0.7  # The mean number of levels in its lemmas.
-    size_power: float = 2.4  # The number of literals.
+    # A leaf's predicted cost is the product of two measures to these powers, fitted to timings.
+    level_power: float = 4.4  # The mean decision level of the probe's conflicts.
+    size_power: float = 2.2  # The number of literals.
     probe_conflicts: int = PROBE_CONFLICTS
     probe_steps: int = PROBE_STEPS
     cost_drift: float = 0.2  # The sum over a tree overshoots by its leaf count to this power.

@@ -39,7 +39,6 @@ class Search(NamedTuple):
     resolved: Floats  # It was resolved away on the way to the lemma.
     is_solved: bool  # It refuted or satisfied the state.
     mean_level: float
-    mean_lemma_levels: float
 
 
 class _Solver(NamedTuple):
@@ -107,12 +106,12 @@ def search(
     keys, low_bits = np.empty(clauses, dtype=np.int64), (1 << room.bit_length()) - 1
     lemma = _copy_ranked(index, new_codes, solver.arena, keys, low_bits)
     order = np.sort(keys) & low_bits
-    counts, totals = np.zeros((2, 2 * count)), np.zeros(3)
+    counts, totals = np.zeros((2, 2 * count)), np.zeros(2)
     is_solved = _run(solver, order, lemma, conflicts, _noise(seed), counts, totals)
-    levels, lemma_levels, done = totals[0].item(), totals[1].item(), max(totals[2].item(), 1)
+    levels, done = totals[0].item(), max(totals[1].item(), 1)
     shares = np.empty_like(counts)
     shares[:, old_codes] = counts / done
-    return Search(shares[0], shares[1], bool(is_solved), levels / done, lemma_levels / done)
+    return Search(shares[0], shares[1], bool(is_solved), levels / done)
 
 
 @lru_cache(8)
@@ -200,14 +199,13 @@ def _run(
         start = lemma + _HEADER
         end = _analyse(solver, conflict, size, level, start, counts[1])
         totals[0] += level
-        totals[2] += 1
+        totals[1] += 1
         for at in range(start, end):
             variable = arena[at] >> 1
             counts[0, arena[at] ^ 1] += 1
             if not solver.is_candidate[variable] and num_candidates < MAX_CANDIDATES:
                 solver.candidates[num_candidates], solver.is_candidate[variable] = variable, True
                 num_candidates += 1
-        totals[1] += _count_levels(solver, start, end)
 
         is_unit, is_kept = end - start == 1, 1 < end - start <= MAX_LEMMA
         goes_on = is_kept and (turn + 1) % CONFLICTS_PER_RESTART != 0
@@ -347,14 +345,3 @@ def _analyse(
     for at in range(start + 1, end):
         is_seen[arena[at] >> 1] = False
     return end
-
-
-@kernel
-def _count_levels(solver: _Solver, start: int, end: int) -> int:
-    count = 0
-    for mark in (True, False):
-        for at in range(start, end):
-            level = solver.level[solver.arena[at] >> 1] - 1
-            count += mark and not solver.is_seen[level]
-            solver.is_seen[level] = mark
-    return count
