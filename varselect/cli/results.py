@@ -27,7 +27,7 @@ def answer_lines(status: str, assignment: list[int] | None) -> Iterator[str]:
 def estimate_lines(found: Any) -> Iterator[str]:
     low, high = found.interval
     about = "At least about" if found.is_lower_bound else "About"
-    interval = f" (90 % interval: {_duration(low)} to {_duration(high)})" if high else ""
+    interval = f" (the samples suggest {_duration(low)} to {_duration(high)})" if high else ""
     yield f"{about} {_duration(found.core_seconds)} of one core{interval}."
     yield f"{about} {_duration(found.wall_seconds)} with --workers {found.workers}."
     spent = _duration(found.spent_core_seconds)

@@ -112,13 +112,13 @@ def draw_shares(log_costs: Sequence[float]) -> Floats:
 
 
 def extrapolate(seconds: dict[int, float], shares: Floats) -> tuple[float, float, float]:
-    """The seconds of all cubes from those of some, and the ends of a 90 % interval."""
+    """The seconds of all cubes from those of some, and the range that their spread suggests."""
     rates, known = _rates(seconds, shares), sum(seconds.values())
     if not (rest := float(np.delete(shares, [*seconds]).sum() * rates.mean())):
         return known, known, known
     if len(rates) < 3:
         return known + rest, known, math.inf
-    # Student's t for 95 %, on a log scale. Heavy tails bring what it covers down to 90 %.
+    # Student's t for 95 %, on a log scale. It covers less, as it cannot see a tail that was missed.
     error = rates.std(ddof=1) / rates.mean() / math.sqrt(len(rates))
     factor = math.exp((2 + 2.4 / (len(rates) - 2)) * error)
     return known + rest, known + rest / factor, known + rest * factor
