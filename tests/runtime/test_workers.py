@@ -14,7 +14,7 @@ import varselect
 from varselect import InputError
 from varselect.data.dataset import Dataset
 from varselect.runtime import spinning
-from varselect.runtime.threads import spare_cores
+from varselect.runtime.threads import ONE_THREAD, spare_cores
 from varselect.runtime.workers import open_pool
 
 UNSAT = varselect.generate("random_ksat", 210, 2)
@@ -132,4 +132,6 @@ def test_openmp_has_more_threads_than_cores_for_as_long_as_the_machine_is_crowde
         while count() > alone:
             time.sleep(0.01)
     """
-    subprocess.run([sys.executable, "-c", code], check=True, timeout=300)
+    # A Dask cluster, once started here, leaves this process's children limited to one thread.
+    environment = {key: value for key, value in os.environ.items() if key not in ONE_THREAD}
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=120, env=environment)
