@@ -17,7 +17,7 @@ from varselect.runtime import spinning
 from varselect.runtime.threads import ONE_THREAD, spare_cores
 from varselect.runtime.workers import open_pool
 
-UNSAT = varselect.generate("random_ksat", 210, 2)
+UNSAT = varselect.generate("random_ksat", 225, 2)
 KILLS = 4
 
 
@@ -31,7 +31,7 @@ def killing_workers(seed):
             for child in psutil.Process().children():
                 with suppress(psutil.Error):
                     command, used = " ".join(child.cmdline()), child.cpu_times().user
-                    limit = seen.setdefault(child.pid, used + rng.uniform(0.02, 0.3))
+                    limit = seen.setdefault(child.pid, used + rng.uniform(0.02, 0.2))
                     is_worker = "import serve" in command or "spawn_main" in command
                     if is_worker and used > limit and child.pid not in killed:
                         child.kill()
