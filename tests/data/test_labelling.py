@@ -30,6 +30,7 @@ from varselect.data.states import find_states
 from varselect.data.table import read_labels
 from varselect.heuristics.selectors import HEURISTICS
 from varselect.runtime.catalogue import SHIPPED
+from varselect.runtime.checksums import is_intact
 from varselect.runtime.runs import claim_folder
 from varselect.runtime.workers import open_pool
 from varselect.selector.loading import load_once
@@ -96,7 +97,8 @@ def test_killed_run_resumes_to_the_same_dataset_at_another_number_of_workers(
     command += ["--states-per-formula", "4", "--min-conflicts", "20", "--test-share", "0.25"]
     command += ["--expert", "lookahead"]
     with subprocess.Popen([*command, "--workers", "1"], stderr=subprocess.DEVNULL) as run:
-        while len(list(tmp_path.glob(".parts/*.parquet"))) < 2:
+        # A part counts only once its checksum is stored, which is a moment after it appears.
+        while sum(map(is_intact, tmp_path.glob(".parts/*.parquet"))) < 2:
             assert run.poll() is None
             time.sleep(0.005)
         children = psutil.Process(run.pid).children()
@@ -107,7 +109,7 @@ def test_killed_run_resumes_to_the_same_dataset_at_another_number_of_workers(
     assert all(not c.is_running() or c.status() == psutil.STATUS_ZOMBIE for c in children)
     with pytest.raises(InputError, match="holds a run with other settings"):
         varselect.label(formulas, tmp_path)
-    kept = len(list(tmp_path.glob(".parts/*.parquet")))
+    kept = sum(map(is_intact, tmp_path.glob(".parts/*.parquet")))
     done = subprocess.run([*command, "--workers", "3"], capture_output=True, text=True, check=True)
     assert f" {kept}/24" in done.stderr and " 0/24" not in done.stderr
     assert Dataset.open(tmp_path).digests == Dataset.open(data).digests
