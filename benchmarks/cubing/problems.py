@@ -5,6 +5,7 @@ for more than exists, so the formulas are unsatisfiable.
 """
 
 from itertools import combinations, pairwise, permutations, product
+from random import Random
 
 from pysat.card import EncType
 
@@ -194,3 +195,93 @@ def isosceles_free(cnf: Builder, side: int, points: int) -> None:
         pairs = combinations(distance, 2)
         cnf.clauses += [[-apex, -a, -b] for a, b in pairs if distance[a] == distance[b]]
     _at_least(cnf, [*is_in.values()], points, EncType.seqcounter)
+
+
+def _exactly(cnf: Builder, literals: list[int], count: int) -> None:
+    cnf.count_at_most(literals, count, EncType.seqcounter)
+    _at_least(cnf, literals, count, EncType.seqcounter)
+
+
+def covering_design(cnf: Builder, points: int, size: int, strength: int, blocks: int) -> None:
+    """Blocks of one size, such that each set of `strength` points is in one of them."""
+    rows = _sorted_matrix(cnf, blocks, points)
+    for row in rows:
+        cnf.count_at_most(row, size, EncType.seqcounter)
+    for members in combinations(range(points), strength):
+        _some_match(cnf, [[row[point] for point in members] for row in rows])
+
+
+def cover_free(cnf: Builder, sets: int, points: int) -> None:
+    """Sets, none of which lies within the union of two others."""
+    rows = _sorted_matrix(cnf, sets, points)
+    for own in rows:
+        for others in combinations([row for row in rows if row is not own], 2):
+            _some_match(cnf, [[a, -b, -c] for a, b, c in zip(own, *others, strict=True)])
+
+
+def biclique_cover(cnf: Builder, side: int, bicliques: int, seed: int) -> None:
+    """Cover the ones of a random 0-1 matrix with few rectangles of ones."""
+    rng = Random(seed)
+    rectangles = [(cnf.new(side), cnf.new(side)) for _ in range(bicliques)]
+    for (low, _), (high, _) in pairwise(rectangles):
+        _not_above(cnf, low, high)
+    for x, y in product(range(side), repeat=2):
+        if rng.random() < 0.8:
+            _some_match(cnf, [[rows[x], columns[y]] for rows, columns in rectangles])
+        else:
+            cnf.clauses += [[-rows[x], -columns[y]] for rows, columns in rectangles]
+
+
+def xor_program(cnf: Builder, bits: int, gates: int, seed: int) -> None:
+    """Compute a random linear map over GF(2) with few exclusive ors."""
+    rng, values = Random(seed), [cnf.new(bits) for _ in range(bits)]
+    for place, value in enumerate(values):
+        cnf.fix(value, 1 << place)
+    for _ in range(gates):
+        left, right = cnf.new(bits), cnf.new(bits)
+        choices = [cnf.one_of(len(values)) for _ in range(2)]
+        cnf.clauses += [[-a, -b] for at, a in enumerate(choices[0]) for b in choices[1][: at + 1]]
+        for operand, choice in zip((left, right), choices, strict=True):
+            for is_taken, value in zip(choice, values, strict=True):
+                for a, b in zip(operand, value, strict=True):
+                    cnf.clauses += [[-is_taken, -a, b], [-is_taken, a, -b]]
+        values.append([*map(cnf.xor, left, right)])
+    for target in rng.sample(range(1, 1 << bits), bits):
+        signs = [1 if target >> place & 1 else -1 for place in range(bits)]
+        _some_match(cnf, [[*map(int.__mul__, signs, value)] for value in values])
+
+
+def golfers(cnf: Builder, groups: int, size: int, weeks: int) -> None:
+    """Golfers play in groups each week, and no two meet twice."""
+    players = range(groups * size)
+    group = [[cnf.one_of(groups) for _ in players] for _ in range(weeks)]
+    for player in players:
+        cnf.add(group[0][player][player // size])
+    for week in group:
+        for members in zip(*week, strict=True):
+            _exactly(cnf, [*members], size)
+    for week in group[1:]:
+        cnf.clauses += [[week[player][player]] for player in range(size)]
+    for a, b in combinations(players, 2):
+        cnf.at_most(meets := cnf.new(weeks), 1)
+        for week, met in zip(group, meets, strict=True):
+            cnf.clauses += [[-x, -y, met] for x, y in zip(week[a], week[b], strict=True)]
+
+
+def covering_code(cnf: Builder, length: int, radius: int, words: int) -> None:
+    """Binary words, one of which is within `radius` places of any other word."""
+    is_in = cnf.new(1 << length)
+    cnf.add(is_in[0])
+    for word in range(1 << length):
+        cnf.add(*(x for other, x in enumerate(is_in) if (word ^ other).bit_count() <= radius))
+    cnf.count_at_most(is_in, words, EncType.totalizer)
+
+
+def knight_domination(cnf: Builder, side: int, knights: int) -> None:
+    """Knights that attack or hold every square."""
+    squares = [*product(range(side), repeat=2)]
+    has = dict(zip(squares, cnf.new(side**2), strict=True))
+    for x, y in squares:
+        cnf.add(has[x, y], *(has[u, v] for u, v in squares if abs((x - u) * (y - v)) == 2))
+    _not_above(cnf, [*has.values()], [has[y, x] for x, y in squares])
+    cnf.count_at_most([*has.values()], knights, EncType.totalizer)

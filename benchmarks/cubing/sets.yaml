@@ -30,12 +30,31 @@ short:
 # For tuning, ours and the peers' alike. A family of varselect's own takes a size and a seed.
 development:
   - antibandwidth-6-6-14
+  - biclique_cover-18-8-1
   - commutativity-18-1
+  - cover_free-14-10
+  - covering_code-7-2-6
+  - covering_design-10-6-3-9
+  - covering_design-11-4-2-10
+  - covering_design-12-4-2-11
   - factoring-38-1
+  - golfers-4-3-5
   - golomb-62-1
   - isosceles_free-8-14
+  - isosceles_free-9-17
+  - knight_domination-12-22
   - progression_free-62-20
+  - progression_free-72-21
   - queen_domination-12-5
   - random_ksat-300-2
   - skolem-11
   - still_life-144-1
+  - xor_program-7-9-1
+
+# For `tune`: it sees the small members of a family, and is timed on the large ones.
+frequencies_small: [frequencies-56-1, frequencies-60-1, frequencies-60-2, frequencies-64-3]
+frequencies_large: [frequencies-88-5, frequencies-92-6, frequencies-96-5]
+independent_set_small: [independent_set-70-2, independent_set-72-1, independent_set-74-3]
+independent_set_large: [independent_set-100-5, independent_set-106-6, independent_set-112-7]
+still_life_small: [still_life-36-1, still_life-49-1]
+still_life_large: [still_life-81-1, still_life-100-1, still_life-121-1]
