@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -89,10 +90,21 @@ def test_cuber_forks_beside_numpy_but_not_beside_another_librarys_thread():
     assert done.stdout.endswith("fork\nthread\n")
 
 
-def test_count_follows_the_workers_and_what_splitting_gains():
-    few, many = (len(varselect.cube(HARD, workers=workers)) for workers in (2, 16))
-    in_vain = len(varselect.cube(generate("tiling", 400, 1), workers=16))
-    assert 2 <= few < many and 16 <= in_vain < many
+def test_count_follows_the_workers_unless_the_probe_solves_the_formula():
+    assert [len(varselect.cube(HARD, workers=workers)) for workers in (2, 5)] == [16, 40]
+    assert varselect.cube(generate("random_ksat", 20), workers=5) == [()]
+
+
+@pytest.mark.parametrize(
+    ("change", "count"), [({}, 64), ({"max_doublings": 1}, 16), ({"refined_literals": 1}, 8)]
+)
+def test_cubes_double_while_samples_prove_hard(monkeypatch, change, count):
+    formula, own = generate("random_ksat", 400, 2), CuberSettings(hard_conflicts=20, **change)
+    cubes = varselect.cube(formula, workers=1, settings=own)
+    assert len(cubes) == count and is_partition(cubes)
+    assert len(varselect.cube(formula, cubes=8, settings=own)) == 8
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert varselect.cube(formula, workers=1, settings=replace(own, kept_variables=0)) == cubes
 
 
 @given(clause_lists, st.sampled_from(["backbone", ""]), st.integers(0, 3))

@@ -12,9 +12,9 @@ from varselect.heuristics.probe import probe
 NO_COST = -math.inf
 
 
-def log_cost(state: Formula, settings: CuberSettings = DEFAULT_SETTINGS) -> float:
+def log_cost(state: Formula, settings: CuberSettings = DEFAULT_SETTINGS, effort: int = 1) -> float:
     """Deep conflicts mean a large search tree."""
-    budget = settings.probe_conflicts, settings.probe_steps
+    budget = settings.probe_budget(effort)
     if not state.num_variables or (search := probe(state, *budget).search).is_solved:
         return NO_COST
     log_level, log_size = math.log2(search.mean_level), math.log2(len(state.literals))

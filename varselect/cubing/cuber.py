@@ -1,20 +1,20 @@
 """Split a formula into cubes, always where the predicted cost is highest.
 
-Each round splits several leaves, so a selector scores a batch at a time.
+Each round splits several leaves, so a selector scores a batch at a time. A hard formula repays
+more cubes and longer probes than an easy one, so both double while sampled cubes prove hard.
 """
 
 import math
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import takewhile
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from varselect.cnf.dimacs import FormulaLike, as_formula, icnf_lines
 from varselect.cnf.formula import Formula, checked_literals
 from varselect.cnf.outputs import writing_output
 from varselect.cnf.variable_set import Variables
-from varselect.cubing.cost import NO_COST, log_total
+from varselect.cubing.cost import NO_COST
 from varselect.cubing.settings import DEFAULT_SETTINGS, CuberSettings
-from varselect.cubing.splitter import Leaf, ProbedLeaf, SplitEach, Splitter
+from varselect.cubing.splitter import Leaf, ProbedLeaf, ShareOut, Splitter
 from varselect.errors import InputError, check_at_least
 from varselect.heuristics.probe import Probe
 from varselect.runtime.files import PathLike
@@ -38,7 +38,7 @@ def cube(
     """Return cubes that cover every assignment, in the order to conquer them.
 
     There are `cubes` of them, unless no cube has a variable left to split on. Without that,
-    their number is the one with which `workers` solvers are predicted to finish soonest.
+    their number follows `workers`, the solvers that will conquer them, and how hard they are.
     """
     workers = count_workers(1 if cubes and workers is None else workers)
     formula = as_formula(formula).splitting(split_on, seed)
@@ -55,7 +55,7 @@ def leaves_of(
     """The cubes with their predicted costs, in the order to conquer them."""
     check_count(cubes)
     cuber = Cuber(formula, load_selector(model), settings)
-    return _in_conquering_order(cuber.split((), cubes, workers), settings.tail_share)
+    return _in_conquering_order(cuber.split((), cubes, workers, refines=True), settings.tail_share)
 
 
 def write_icnf(formula: FormulaLike, cubes: Sequence[Sequence[int]], out: PathLike) -> None:
@@ -88,8 +88,9 @@ def _in_conquering_order(leaves: Sequence[Leaf], tail_share: float) -> list[Leaf
 class Cuber:
     def __init__(self, formula: Formula, selector: Selector, settings: CuberSettings) -> None:
         self._splitter, self._settings = Splitter(formula, selector, settings), settings
-        self._size = len(formula.literals)
-        self._max_batch = max(1, settings.batch_literals // max(1, self._size))
+        self._size = max(1, len(formula.literals))
+        self._slowness = math.sqrt(max(1, self._size / settings.usual_literals))
+        self._max_batch = max(1, settings.batch_literals // self._size)
         self._max_kept = settings.kept_variables // max(1, formula.num_variables)
 
     def split(
@@ -98,70 +99,82 @@ class Cuber:
         cubes: int | None,
         workers: int,
         is_cancelled: Callable[[], bool] = bool,
+        refines: bool = False,
     ) -> list[Leaf]:
-        """The leaves of a tree below `base`, the costliest first. Of no use once cancelled."""
+        """The leaves of a tree below `base`, the costliest first. Of no use once cancelled.
+
+        Without `cubes`, and if it `refines`, the leaves double for as long as they prove hard.
+        """
         settings = self._settings
-        limit = probed_splits = cubes or min(settings.max_cubes_per_worker * workers, MAX_CUBES)
+        count = probed_splits = cubes or self._first_count(workers)
         if cubes is None and self._size >= settings.large_literals:
             probed_splits = max(settings.min_probed_splits, settings.probed_literals // self._size)
-        with self._splitter.on_all_cores() as split_each:
-            rounds = self._rounds(base, limit, probed_splits, split_each)
-            rounds = takewhile(lambda _: not is_cancelled(), rounds)
-            if cubes is None:
-                return self._fastest_tree(rounds, workers)
-            return next(iter(deque(rounds, maxlen=1)), [])
+        with self._splitter.on_all_cores() as share_out:
+            grow = partial(self._grow, share_out, is_cancelled, is_count_exact=bool(cubes))
+            leaves = grow(self._splitter.leaves([base]), count, probed_splits, effort=1)
+            for effort in (2 << step for step in range(settings.max_doublings)):
+                limit = effort * count
+                is_affordable = limit <= min(MAX_CUBES, settings.refined_literals / self._size)
+                if cubes or not (refines and is_affordable):
+                    break
+                if not self._are_hard(leaves, effort, share_out):
+                    break
+                unsolved = [leaf.literals for leaf in leaves if leaf.log_cost > NO_COST]
+                probed = share_out(partial(Splitter.leaves, effort=effort), unsolved)
+                solved = [ProbedLeaf(leaf, None) for leaf in leaves[len(unsolved) :]]
+                leaves = grow([*probed, *solved], limit, limit, effort=effort)
+        return leaves
 
-    def _rounds(
-        self, base: tuple[int, ...], limit: int, probed_splits: int, split_each: SplitEach
-    ) -> Iterator[list[Leaf]]:
-        """Yield the leaves after each round, up to `limit` of them."""
+    def _first_count(self, workers: int) -> int:
+        return min(
+            int(max(2, self._settings.cubes_per_worker / self._slowness) * workers), MAX_CUBES
+        )
+
+    def _are_hard(self, leaves: Sequence[Leaf], effort: int, share_out: ShareOut) -> bool:
+        """Whether a typical cube of the costlier half takes long enough to repay that effort.
+
+        The probe ranks one formula's cubes, but only a solver can tell how hard they all are.
+        """
+        settings, unsolved = self._settings, sum(leaf.log_cost > NO_COST for leaf in leaves)
+        places = {unsolved * n // (2 * settings.samples) for n in range(settings.samples)}
+        if not unsolved or not any(leaf.is_open for leaf in leaves):
+            return False
+        budget = int(effort * settings.hard_conflicts * self._slowness)
+        sampled = [leaves[place].literals for place in sorted(places)]
+        return 2 * sum(share_out(partial(Splitter.outlast, budget=budget), sampled)) > len(sampled)
+
+    def _grow(
+        self,
+        share_out: ShareOut,
+        is_cancelled: Callable[[], bool],
+        new: list[ProbedLeaf],
+        limit: int,
+        probed_splits: int,
+        effort: int,
+        is_count_exact: bool,
+    ) -> list[Leaf]:
+        """Split the `new` leaves in rounds, until there are `limit` of them."""
         kept: dict[Leaf, Probe | None] = {}
         leaves: list[Leaf] = []
-        new = [self._splitter.leaf(base)]
         while True:
             kept.update(new[: max(0, self._max_kept - len(kept))])
             leaves = sorted(
                 [*leaves, *(leaf for leaf, _ in new)],
                 key=lambda leaf: (-leaf.log_cost, not leaf.is_open, len(leaf.literals)),
             )
-            yield leaves
             opened = [leaf for leaf in leaves if leaf.is_open]
-            splittable = sum(leaf.log_cost > NO_COST for leaf in opened) or len(opened)
-            wanted = math.ceil(self._settings.round_share * splittable)
-            if not (count := min(wanted, limit - len(leaves), self._max_batch)):
-                return
+            unsolved = sum(leaf.log_cost > NO_COST for leaf in opened)
+            wanted = self._settings.round_share * (unsolved or is_count_exact * len(opened))
+            count = min(math.ceil(wanted), limit - len(leaves), self._max_batch)
+            if not count or is_cancelled():
+                return leaves
             # A leaf that towers over the rest, as the all-false end of one-hot choices does, needs
             # many splits in a row. The others wait, or they would use up the cubes first.
             floor = opened[0].log_cost - self._settings.round_spread
             count = sum(leaf.log_cost >= floor for leaf in opened[:count])
             probed = min(count, max(0, probed_splits - (len(leaves) - 1)))
             parents = [ProbedLeaf(leaf, kept.pop(leaf, None)) for leaf in opened[:count]]
-            new = split_each(parents[:probed]) if probed else []
+            new = share_out(partial(Splitter.split_each, effort=effort), parents[:probed])
             for parent, _ in parents[probed:]:
                 new += self._splitter.split_by_parent_ranking(parent)
             leaves = opened[count:] + [leaf for leaf in leaves if not leaf.is_open]
-
-    def _fastest_tree(self, trees: Iterable[list[Leaf]], workers: int) -> list[Leaf]:
-        """More cubes keep the workers busy to the end, but take time to make and may add work."""
-        settings, best = self._settings, list[Leaf]()
-        best_time, best_with_cubing, best_size = math.inf, math.inf, 0
-        slowness = math.sqrt(max(1, self._size / settings.usual_literals))
-        break_even = settings.break_even_cubes_per_worker * workers / slowness
-        least_cubes = max(2, settings.min_cubes_per_worker / slowness) * workers
-        for leaves in trees:
-            if not (count := sum(leaf.log_cost > NO_COST for leaf in leaves)):
-                return leaves
-            if count < least_cubes:
-                best = leaves
-                continue
-            total = log_total((leaf.log_cost for leaf in leaves), settings)
-            costliest = 2 ** (leaves[0].log_cost - total) / count**settings.cost_drift
-            time = total + math.log2(1 + workers * max(settings.idle_cubes / count, costliest))
-            # Time spent on cubing is gone, so it decides when to stop, but not which tree to take.
-            if time < best_time:
-                best, best_time = leaves, time
-            if (with_cubing := time + math.log2(1 + len(leaves) / break_even)) < best_with_cubing:
-                best_with_cubing, best_size = with_cubing, len(leaves)
-            if len(leaves) >= settings.patience * best_size:
-                break
-        return best

@@ -2,30 +2,29 @@
 
 from dataclasses import dataclass
 
-from varselect.heuristics.probe import PROBE_CONFLICTS, PROBE_STEPS
+from varselect.heuristics.probe import PROBE_CONFLICTS
 
 
 @dataclass(frozen=True)
 class CuberSettings:
     # A leaf's predicted cost is the product of two measures to these powers, fitted to timings.
     level_power: float = 4.4  # The mean decision level of the probe's conflicts.
-    size_power: float = 2.2  # The number of literals.
+    size_power: float = 1.3  # The number of literals.
     probe_conflicts: int = PROBE_CONFLICTS
-    probe_steps: int = PROBE_STEPS
+    probe_steps: int = 120_000
     cost_drift: float = 0.2  # The sum over a tree overshoots by its leaf count to this power.
-    max_log_saving: float = 0.3  # Two halves never cost less than their parent by more, in log2.
 
     round_share: float = 0.25  # A round splits up to this share of the leaves,
     round_spread: float = 1.0  # each within this of the costliest, in log2.
     tail_share: float = 0.25  # This share of the cubes, the cheapest, is conquered last.
 
     # The number of cubes, unless the user gives one.
-    min_cubes_per_worker: int = 8
-    max_cubes_per_worker: int = 24
-    break_even_cubes_per_worker: int = 64  # Making this many costs as much as conquering them.
-    usual_literals: int = 30_000  # On a larger formula, the break-even and least counts shrink.
-    idle_cubes: int = 3  # At the end each worker idles for this many cubes, or for the costliest.
-    patience: float = 1.5  # The search goes on to this multiple of the best count so far.
+    cubes_per_worker: int = 8  # At first.
+    max_doublings: int = 3  # The cubes and the probes' budget then double together,
+    samples: int = 4  # while most of this many cubes take more conflicts
+    hard_conflicts: int = 10_000  # than this, times the multiple that the doubling would reach.
+    refined_literals: int = 200_000_000  # Nor do they double past this in all cubes together.
+    usual_literals: int = 30_000  # A larger formula starts with fewer cubes, and doubles later.
 
     # From this size on, only the first splits are probed. The rest go by the parent's ranking.
     large_literals: int = 200_000
@@ -48,6 +47,9 @@ class CuberSettings:
     submitted_per_worker: int = 2  # Each worker has its next cube waiting.
     ready_per_worker: int = 4  # Splitting stays this many cubes ahead of each.
     first_split_workers: int = 4  # Fewer workers start with as many cubes, as overruns lose work.
+
+    def probe_budget(self, effort: int) -> tuple[int, int]:
+        return effort * self.probe_conflicts, effort * self.probe_steps
 
 
 DEFAULT_SETTINGS = CuberSettings()

@@ -5,15 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from functools import partial
-from typing import NamedTuple
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from varselect.cnf.formula import Formula
 from varselect.cnf.propagation import Propagator
+from varselect.cnf.solver import Status, solve
 from varselect.cubing.cost import NO_COST, log_cost
 from varselect.cubing.settings import CuberSettings
-from varselect.heuristics.probe import Probe, known_probes
+from varselect.heuristics.probe import Probe, known_probes, probe
 from varselect.runtime.pool import shared_value
 from varselect.runtime.threads import THREADED_LITERALS, map_in_threads, spare_cores
 from varselect.runtime.workers import can_fork, forked_pool
@@ -32,22 +31,35 @@ class ProbedLeaf(NamedTuple):
     probe: Probe | None  # Spares the leaf a second one when it is split.
 
 
-SplitEach = Callable[[Sequence[ProbedLeaf]], list[ProbedLeaf]]
+# Calls a method of the splitter on parts of a list, and joins the results.
+ShareOut = Callable[[Callable[..., list[Any]], Sequence[Any]], list[Any]]
 
 
 class Splitter:
+    """Its methods take an `effort`, by which the probes' budget is multiplied."""
+
     def __init__(self, formula: Formula, selector: Selector, settings: CuberSettings) -> None:
         self._propagator, self._selector = Propagator(formula), selector
         self._size, self._settings = len(formula.literals), settings
 
-    def leaf(self, literals: tuple[int, ...]) -> ProbedLeaf:
-        state = self._propagator.state(literals)
-        leaf = Leaf(literals, log_cost(state, self._settings), bool(state.can_split.any()))
-        return ProbedLeaf(leaf, known_probes.get(state))
+    def leaves(self, cubes: Sequence[tuple[int, ...]], effort: int = 1) -> list[ProbedLeaf]:
+        def leaf(cube: tuple[int, ...]) -> ProbedLeaf:
+            state = self._propagator.state(cube)
+            cost = log_cost(state, self._settings, effort)
+            return ProbedLeaf(
+                Leaf(cube, cost, bool(state.can_split.any())), known_probes.get(state)
+            )
 
-    def split_each(self, parents: Sequence[ProbedLeaf]) -> list[ProbedLeaf]:
+        return map_in_threads(leaf, cubes, self._size)
+
+    def outlast(self, cubes: Sequence[tuple[int, ...]], budget: int) -> list[bool]:
+        """Whether each cube takes a solver more than `budget` conflicts."""
+        states = (self._propagator.state(cube).compact() for cube in cubes)
+        return [solve(state.each_clause(), budget).status is Status.UNKNOWN for state in states]
+
+    def split_each(self, parents: Sequence[ProbedLeaf], effort: int = 1) -> list[ProbedLeaf]:
         """The two children of each parent, or the parent closed if the selector has no pick."""
-        states = map_in_threads(self._state, parents, self._size)
+        states = map_in_threads(partial(self._state, effort=effort), parents, self._size)
         rankings = top_k(self._selector, states, 1 + self._settings.max_runners_up)
         del states  # Their memory serves for the children's.
         cubes = [
@@ -56,10 +68,11 @@ class Splitter:
             for variable in ranking.variables[:1]
             for sign in (1, -1)
         ]
-        children, leaves = iter(map_in_threads(self.leaf, cubes, self._size)), []
+        children, leaves = iter(self.leaves(cubes, effort)), []
         for (parent, _), (variables, _) in zip(parents, rankings, strict=True):
             if variables:
-                leaves += self._adopt(parent, [next(children), next(children)], variables[1:])
+                for leaf, own in (next(children), next(children)):
+                    leaves.append(ProbedLeaf(leaf._replace(runners_up=(*variables[1:],)), own))
             else:
                 leaves.append(ProbedLeaf(parent._replace(is_open=False), None))
         return leaves
@@ -81,52 +94,40 @@ class Splitter:
         ]
 
     @contextmanager
-    def on_all_cores(self) -> Iterator[SplitEach]:
-        """Yield a quicker `split_each`, for formulas that are too small to gain from threads."""
+    def on_all_cores(self) -> Iterator[ShareOut]:
+        """Copies of this process share the work, where a formula is too small for threads."""
+
+        def alone(method: Callable[..., list[Any]], items: Sequence[Any]) -> list[Any]:
+            return method(self, items) if items else []
+
         count = min(spare_cores(), self._settings.max_processes)
         # Torch's threads do not survive a fork, and a user's own selector may keep a state.
         is_safe = getattr(self._selector, "survives_fork", False) and can_fork()
         if count < 2 or self._size >= THREADED_LITERALS or not is_safe:
-            yield self.split_each
+            yield alone
             return
         with forked_pool(count, self) as pool:
 
-            def split_each(parents: Sequence[ProbedLeaf]) -> list[ProbedLeaf]:
-                if len(parents) == 1:
-                    return self.split_each(parents)
-                size = -(-len(parents) // count)
-                parts = [parents[start : start + size] for start in range(0, len(parents), size)]
+            def share_out(method: Callable[..., list[Any]], items: Sequence[Any]) -> list[Any]:
+                if len(items) < 2:
+                    return alone(method, items)
+                size = -(-len(items) // count)
+                parts = [items[start : start + size] for start in range(0, len(items), size)]
                 try:
-                    done = pool.executor.map(partial(_split_in_copy, pool.key), parts)
-                    return [child for part in done for child in part]
+                    done = pool.executor.map(partial(_call_in_copy, pool.key, method), parts)
+                    return [result for part in done for result in part]
                 except BrokenExecutor:  # A copy was killed.
-                    return self.split_each(parents)
+                    return alone(method, items)
 
-            yield split_each
+            yield share_out
 
-    def _state(self, parent: ProbedLeaf) -> Formula:
+    def _state(self, parent: ProbedLeaf, effort: int) -> Formula:
         # Making it again is quicker than touching the fresh memory that keeping it would take.
         state = self._propagator.state(parent.leaf.literals)
-        if parent.probe:
-            known_probes[state] = parent.probe
+        # The selector reads this probe, so its pick must not depend on whether one was kept.
+        known_probes[state] = parent.probe or probe(state, *self._settings.probe_budget(effort))
         return state
 
-    def _adopt(
-        self, parent: Leaf, children: Sequence[ProbedLeaf], runners_up: Sequence[int]
-    ) -> list[ProbedLeaf]:
-        """Hand on the runners-up, and raise the costs if together they claim too great a saving.
 
-        Probes are noisy. An underrated leaf is never split again and keeps the other workers
-        waiting, while an overrated one costs only a few more splits.
-        """
-        total = float(np.logaddexp2.reduce([child.leaf.log_cost for child in children]))
-        least = parent.log_cost - self._settings.max_log_saving
-        lift = max(0.0, least - total) if total > NO_COST else 0.0
-        return [
-            ProbedLeaf(leaf._replace(log_cost=leaf.log_cost + lift, runners_up=(*runners_up,)), own)
-            for leaf, own in children
-        ]
-
-
-def _split_in_copy(key: str, parents: Sequence[ProbedLeaf]) -> list[ProbedLeaf]:
-    return shared_value(key).split_each(parents)
+def _call_in_copy(key: str, method: Callable[..., list[Any]], items: Sequence[Any]) -> list[Any]:
+    return method(shared_value(key), items)

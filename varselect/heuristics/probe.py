@@ -26,7 +26,9 @@ known_probes: WeakKeyDictionary[Formula, Probe] = WeakKeyDictionary()
 
 
 def probe(state: Formula, conflicts: int = PROBE_CONFLICTS, steps: int = PROBE_STEPS) -> Probe:
-    if state not in known_probes or known_probes[state].budget != (conflicts, steps):
+    """A longer probe that is known already serves as well."""
+    known = known_probes.get(state)
+    if not known or known.budget[0] < conflicts or known.budget[1] < steps:
         index = index_clauses(state, with_occurrences=False)
         jeroslow_wang, backbone = weights.jeroslow_wang(index), weights.backbone_weights(index, 3)
         found = search(index, backbone, jeroslow_wang, conflicts, steps, state.seed)
