@@ -12,7 +12,7 @@ from conftest import ROOT, VARSELECT
 
 import varselect
 
-ENDLESS = varselect.generate("tiling", 900, 1)
+ENDLESS = varselect.generate("random_ksat", 900, 1)
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
 
 

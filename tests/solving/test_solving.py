@@ -26,7 +26,7 @@ from varselect.solving.proof import inner_nodes
 
 UNSAT = generate("random_ksat", 170, 2)
 SAT = generate("colouring", 330, 5)
-ENDLESS = generate("tiling", 900, 1)
+ENDLESS = generate("random_ksat", 900, 1)
 
 
 def save(formula, folder):
