@@ -5,6 +5,7 @@ for more than exists, so the formulas are unsatisfiable.
 """
 
 from itertools import combinations, pairwise, permutations, product
+from operator import mul
 from random import Random
 
 from pysat.card import EncType
@@ -245,10 +246,10 @@ def xor_program(cnf: Builder, bits: int, gates: int, seed: int) -> None:
             for is_taken, value in zip(choice, values, strict=True):
                 for a, b in zip(operand, value, strict=True):
                     cnf.clauses += [[-is_taken, -a, b], [-is_taken, a, -b]]
-        values.append([*map(cnf.xor, left, right)])
+        values.append([*map(cnf.xor, left, right, strict=True)])
     for target in rng.sample(range(1, 1 << bits), bits):
         signs = [1 if target >> place & 1 else -1 for place in range(bits)]
-        _some_match(cnf, [[*map(int.__mul__, signs, value)] for value in values])
+        _some_match(cnf, [[*map(mul, signs, value, strict=True)] for value in values])
 
 
 def golfers(cnf: Builder, groups: int, size: int, weeks: int) -> None:

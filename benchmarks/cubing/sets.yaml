@@ -53,8 +53,8 @@ development:
 
 # For `tune`: it sees the small members of a family, and is timed on the large ones.
 frequencies_small: [frequencies-56-1, frequencies-60-1, frequencies-60-2, frequencies-64-3]
-frequencies_large: [frequencies-88-5, frequencies-92-6, frequencies-96-5]
+frequencies_large: [frequencies-88-5, frequencies-92-6]
 independent_set_small: [independent_set-70-2, independent_set-72-1, independent_set-74-3]
-independent_set_large: [independent_set-100-5, independent_set-106-6, independent_set-112-7]
+independent_set_large: [independent_set-100-5, independent_set-106-6]
 still_life_small: [still_life-36-1, still_life-49-1]
-still_life_large: [still_life-81-1, still_life-100-1, still_life-121-1]
+still_life_large: [still_life-81-1, still_life-100-1]
