@@ -96,7 +96,7 @@ def test_count_follows_the_workers_unless_the_probe_solves_the_formula():
 
 
 @pytest.mark.parametrize(
-    ("change", "count"), [({}, 64), ({"max_doublings": 1}, 16), ({"refined_literals": 1}, 8)]
+    ("change", "count"), [({}, 64), ({"max_doublings": 1}, 16), ({"large_literals": 1}, 8)]
 )
 def test_cubes_double_while_samples_prove_hard(monkeypatch, change, count):
     formula, own = generate("random_ksat", 400, 2), CuberSettings(hard_conflicts=20, **change)

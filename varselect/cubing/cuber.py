@@ -107,17 +107,17 @@ class Cuber:
         """
         settings = self._settings
         count = probed_splits = cubes or self._first_count(workers)
-        if cubes is None and self._size >= settings.large_literals:
+        is_large = self._size >= settings.large_literals
+        if cubes is None and is_large:
             probed_splits = max(settings.min_probed_splits, settings.probed_literals // self._size)
         with self._splitter.on_all_cores() as share_out:
             grow = partial(self._grow, share_out, is_cancelled, is_count_exact=bool(cubes))
             leaves = grow(self._splitter.leaves([base]), count, probed_splits, effort=1)
-            for effort in (2 << step for step in range(settings.max_doublings)):
+            # On a large formula, the samples alone would take longer than a doubling saves.
+            doublings = settings.max_doublings if refines and not (cubes or is_large) else 0
+            for effort in (2 << step for step in range(doublings)):
                 limit = effort * count
-                is_affordable = limit <= min(MAX_CUBES, settings.refined_literals / self._size)
-                if cubes or not (refines and is_affordable):
-                    break
-                if not self._are_hard(leaves, effort, share_out):
+                if limit > MAX_CUBES or not self._are_hard(leaves, effort, share_out):
                     break
                 unsolved = [leaf.literals for leaf in leaves if leaf.log_cost > NO_COST]
                 probed = share_out(partial(Splitter.leaves, effort=effort), unsolved)

@@ -23,7 +23,6 @@ class CuberSettings:
     max_doublings: int = 3  # The cubes and the probes' budget then double together,
     samples: int = 4  # while most of this many cubes take more conflicts
     hard_conflicts: int = 10_000  # than this, times the multiple that the doubling would reach.
-    refined_literals: int = 200_000_000  # Nor do they double past this in all cubes together.
     usual_literals: int = 30_000  # A larger formula starts with fewer cubes, and doubles later.
 
     # From this size on, only the first splits are probed. The rest go by the parent's ranking.
