@@ -15,6 +15,7 @@ from varselect.heuristics.probe import probe
 from varselect.solving.conquer import attempt
 
 SELECTORS, CUBES, SAMPLES, CONFLICTS = ["shipped", "backbone", "jeroslow_wang"], 128, 12, 150_000
+BUDGET = DEFAULT_SETTINGS.probe_budget(1)
 
 
 def measure(file: Path) -> np.ndarray:
@@ -24,7 +25,7 @@ def measure(file: Path) -> np.ndarray:
         cubes = varselect.cube(formula, selector, cubes=CUBES)
         for at in rng.permutation(len(cubes))[:SAMPLES]:
             state = varselect.simplify(formula, cubes[at])
-            if state.num_variables and not (search := probe(state).search).is_solved:
+            if state.num_variables and not (search := probe(state, *BUDGET).search).is_solved:
                 began = time.process_time()
                 attempt(formula, cubes[at], CONFLICTS)
                 rows.append([search.mean_level, len(state.literals), time.process_time() - began])

@@ -7,7 +7,7 @@ from varselect.heuristics.probe import PROBE_CONFLICTS
 
 @dataclass(frozen=True)
 class CuberSettings:
-    # A leaf's predicted cost is the product of two measures to these powers, fitted to timings.
+    # A leaf's predicted cost is the product of two measures to these powers.
     level_power: float = 4.4  # The mean decision level of the probe's conflicts.
     size_power: float = 1.3  # The number of literals.
     probe_conflicts: int = PROBE_CONFLICTS
