@@ -32,8 +32,9 @@ from varselect.checkpoints.folders import locate
 from varselect.data.dataset import Dataset, prefer_unsat
 from varselect.runtime.catalogue import bundled
 from varselect.selector.checkpoint import load_checkpoint, skeleton
-from varselect.selector.classifier import ClassifierConfig, VariableClassifier
+from varselect.selector.classifier import VariableClassifier
 from varselect.selector.dimacs_encoding import DimacsEncoding
+from varselect.selector.modeling_varselect import ClassifierConfig
 from varselect.selector.protocol import pick
 from varselect.selector.torch_selector import TorchSelector
 from varselect.training.preflight import preflight

@@ -26,6 +26,7 @@ _EXPORTS = {
     "data.labelling": "label",
     "data.options": "LabelOptions",
     "data.rewards": "Outcome",
+    "data.trl.exporting": "export_dataset",
     "errors": "InputError",
     "neurosat.report": "make_neurosat_report",
     "neurosat.solve": "NeuroSatSolver",

@@ -15,6 +15,7 @@ from huggingface_hub import constants, hf_api
 import varselect
 from varselect import InputError
 from varselect.data.dataset import Dataset
+from varselect.data.trl.dataset import open_dataset
 
 STATE = varselect.generate("pigeonhole", 4)
 TOKEN = "hf_made_up_for_the_tests"
@@ -181,3 +182,10 @@ def test_silent_hub_and_invalid_id_are_named(hub, sft, monkeypatch):
             varselect.push(sft, "me/silent")
     finally:
         is_over.set()
+
+
+def test_rows_in_trls_columns_open_by_id(hub):
+    row = json.dumps({"prompt": "p cnf 3 1\n1 2 3 0\n", "completion": "2"}).encode()
+    files = {"README.md": b"# Labels", "data/test-0.jsonl": row, "load.py": b"raise SystemExit"}
+    hub.repos["dataset", "lab/labels"] = Repo(private=False, files=files)
+    assert open_dataset("lab/labels").states("test").labels(0) == [2]

@@ -111,3 +111,18 @@ def test_files_add_solving_times_with_or_without_a_dataset(cli, data, sft, tmp_p
         assert file["file"] in texts and "b" not in tags
     assert "other settings" in cli("report", sft, "--files", cnf, "--out", out)[2]
     assert "needs --data" in cli("report", sft, "--out", tmp_path / "none")[2]
+
+
+def test_seeds_of_a_run_are_one_row_with_their_spread(cli, data, sft, tmp_path):
+    code, out, _ = cli(
+        "report", sft, "shipped", f"both={sft},shipped", "--data", data, "--out", tmp_path
+    )
+    content = json.loads((tmp_path / "report.json").read_text())
+    rows = content["selectors"]
+    gaps = [rows[name]["reward_gap"] for name in (str(sft), "shipped")]
+    assert code == 0 and f"{np.std(gaps, ddof=1):.3f}" in out
+    assert rows["both"]["seed_gaps"] == pytest.approx(gaps)
+    assert rows["both"]["reward_gap"] == pytest.approx(np.mean(gaps))
+    assert {"both #1", "both #2"} < content["training"].keys()
+    pairs = {frozenset((pair["selector"], pair["against"])) for pair in content["paired"]}
+    assert {frozenset(("both", "random")), frozenset(("backbone", "random"))} < pairs

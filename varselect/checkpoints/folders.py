@@ -15,6 +15,7 @@ from varselect.runtime.runs import check_finished
 
 FORMAT_VERSION = 1
 WEIGHTS_FILE = "model.safetensors"
+MODELING_FILE, PIPELINE_FILE = "modeling_varselect.py", "pipeline_varselect.py"
 
 
 def locate(model: PathLike, revision: str | None = None, with_weights: bool = True) -> Path:

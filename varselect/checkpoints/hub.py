@@ -20,6 +20,7 @@ from varselect.runtime.runs import check_finished, check_splits
 CONFIG_FILES = (
     "config.json", "training.json", "tokenizer.json", "tokenizer.model", "tokenizer_config.json",
     "special_tokens_map.json", "added_tokens.json", "vocab.json", "merges.txt",
+    "modeling_varselect.py", "pipeline_varselect.py",
 )  # fmt: skip
 _SHARDS = f"model-{'[0-9]' * 5}-of-{'[0-9]' * 5}.safetensors"
 # No pattern has a "*", which would match other people's files, in any folder of a repository.

@@ -37,6 +37,14 @@ _KINDS = {
         "Reward is the mean cube score of the pick, and the gap its lead over a random variable.",
     ),
 }
+_PIPELINE = """\
+It also runs without varselect, on DIMACS that has no unit clause and fits the model:
+
+    from transformers import pipeline
+
+    pick = pipeline("text-classification", "{repo_id}", trust_remote_code=True)
+    pick(open("formula.cnf").read())
+"""
 
 
 def model_card(folder: Path, repo_id: str) -> str:
@@ -45,6 +53,9 @@ def model_card(folder: Path, repo_id: str) -> str:
     kind = _KINDS[config["model_type"]]
     purpose = kind.purpose.format_map(config)
     metadata = {"library_name": "varselect", "tags": ["sat-solving", kind.tag]}
+    has_pipeline = (folder / "pipeline_varselect.py").exists()
+    if has_pipeline:
+        metadata["pipeline_tag"] = "text-classification"
     if run.get("base_model"):
         metadata["base_model"] = run["base_model"]
     blocks = [
@@ -53,6 +64,7 @@ def model_card(folder: Path, repo_id: str) -> str:
         f"{escape(purpose)}\n",
         f"    varselect {kind.command} formula.cnf --model {repo_id}\n",
     ]
+    blocks += [_PIPELINE.format(repo_id=repo_id)] * has_pipeline
     if not run:
         return "\n".join([*blocks, "No record of its training came with this checkpoint.\n"])
     summary = (

@@ -1,6 +1,5 @@
 """Load and save the weights of a transformers model."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +13,7 @@ from transformers.utils.logging import set_tqdm_hook
 from varselect.checkpoints.folders import check_version, damage_errors
 from varselect.checkpoints.integrity import check_finite, seal_checkpoint
 from varselect.errors import InputError
-from varselect.runtime.files import sync
+from varselect.runtime.files import writing_folder
 from varselect.runtime.spinning import spin_only_when_alone
 from varselect.runtime.threads import lock_bars_by_thread
 
@@ -42,15 +41,9 @@ def on_best_device[Model: PreTrainedModel](model: Model) -> Model:
 
 @contextmanager
 def writing_checkpoint(folder: Path) -> Iterator[Path]:
-    """Yield a scratch folder, which becomes the new `folder` once it is whole."""
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(f"{folder}: already exists. Choose another folder.")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
-        yield Path(scratch, "checkpoint")
-        seal_checkpoint(Path(scratch, "checkpoint"))
-        Path(scratch, "checkpoint").replace(folder)
-    sync(folder.parent)
+    with writing_folder(folder) as scratch:
+        yield scratch
+        seal_checkpoint(scratch)
 
 
 @contextmanager

@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 _NETWORK_TOGETHER, _TRACES_TOGETHER = 32, 1024
 _FIGURES = {"reward": "reward", "accuracy": "accuracy", "solved": "share solved"}
 _FIGURES |= {"exact": "share of exact segments", "own_reward": "own reward"}
+_FIGURES |= {"pair_accuracy": "pair accuracy"}
 
 
 def quickstart(out: str, **options: Any) -> None:
@@ -66,6 +67,7 @@ def train(recipe: str, flags: list[str]) -> None:
     summary = varselect.train(recipe, flags)
     kept = {at["step"]: at for at in summary["validation"][::-1]}.get(summary["kept_step"], {})
     figures = [f"{words} of {kept[key]:.3f}" for key, words in _FIGURES.items() if key in kept]
+    figures = figures or [f"top-1 of {kept.get('top1', 0):.3f}"]
     validation = f", with a validation {' and '.join(figures)}" if kept else ""
     if os.environ.get("RANK", "0") == "0":
         print(f"Kept step {summary['kept_step']} of {summary['steps']}{validation}.")
@@ -190,6 +192,12 @@ def export(checkpoint: str, out: str) -> None:
     """Write a checkpoint as the published selector's model.pt, or as ONNX."""
     is_onnx = ".onnx" in Path(out.lower()).suffixes[-2:]
     (varselect.export_onnx if is_onnx else varselect.export_model_pt)(checkpoint, out)
+
+
+def export_data(**options: Any) -> None:
+    """Write a labelled dataset in TRL's columns, for other trainers."""
+    for split, count in varselect.export_dataset(**options).items():
+        print(f"{split}: {count} rows")
 
 
 def list_recipes() -> None:

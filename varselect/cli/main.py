@@ -65,8 +65,9 @@ def build_parser() -> argparse.ArgumentParser:
     _add_recipe(command(commands.train))
 
     add = command(commands.report)
-    add("models", nargs="*", metavar="MODEL", help=MODEL_HELP)
-    add("--data", metavar="DATA", help="a dataset's folder or Hub id, for the reward gap")
+    add("models", nargs="*", metavar="MODEL", help=f"{MODEL_HELP}; NAME=A,B,C joins seeds")
+    add("--data", metavar="DATA", help="a dataset's folder, file or Hub id, for the reward gap")
+    add("--dataset-columns", metavar="NAMES", help="as in prompt=cnf,completion=label")
     add("--files", nargs="+", default=[], metavar="PATH", help="formulas to cube, conquer and time")
     add("--workers", type=int, metavar="N", help="that the times are for (default: 16)")
     _add_budget(add, "for each file and selector (default: 60)")
@@ -146,6 +147,13 @@ def build_parser() -> argparse.ArgumentParser:
     add = command(commands.export)
     add("checkpoint", metavar="CHECKPOINT")
     add("-o", "--out", required=True, metavar="FILE", help="ONNX if named .onnx, else a model.pt")
+
+    add = command(commands.export_data, "export-data")
+    add("data", metavar="DATA", help="a labelled dataset's folder or Hub id")
+    add("--out", required=True, metavar="DIR", help="a new folder, for a file of each split")
+    add("--pairs", action="store_true", help="a row for each pair, in place of each state")
+    add("--margin", type=float, metavar="N", help="between a pair's scores (default: 0.3)")
+    add("--format", dest="file_format", default="parquet", help="parquet (the default) or jsonl")
 
     actions = group("recipes", "List, copy or check recipes and configs.")
     command(commands.list_recipes, "list", actions)

@@ -16,6 +16,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from varselect.checkpoints import hub
 from varselect.cnf.formula import Formula
@@ -35,6 +36,7 @@ from varselect.runtime.workers import count_workers, open_pool
 BATCH_STATES, BATCH_LITERALS = 256, 4_000_000
 # About two seconds of solving: less than that is done before a pool of workers has started.
 POOL_WORTHY_CONFLICTS = 300_000
+_LABELLED = ("labels", "scores", "counts")
 
 Counts = tuple[int, int]  # The conflicts of a split's two branches.
 
@@ -64,17 +66,24 @@ class Dataset:
     def digests(self) -> dict[str, str]:
         return {name: split["digest"] for name, split in self.manifest["splits"].items()}
 
+    def holds(self, split: str) -> set[str]:
+        """Which of labels, pairs, scores and the solver's counts are stored."""
+        return {*_LABELLED}
+
     def states(self, *splits: str) -> "States":
+        self._check_splits(splits)
         tables = []
         for split in splits:
-            if split not in self.splits:
-                raise InputError(f"{self.folder}: no {split} split, only {', '.join(self.splits)}.")
             check_splits(self.folder, {split: self.manifest["splits"][split]})
             path = self.folder / f"{split}.parquet"
             tables.append(datasets.Dataset.from_file(str(_unpacked(path, self.digests[split]))))
         options = build(self.folder / MANIFEST_FILE, LabelOptions, self.manifest["options"])
         digest = "".join(self.digests[split] for split in splits)
         return States(datasets.concatenate_datasets(tables), options, digest)
+
+    def _check_splits(self, splits: Sequence[str]) -> None:
+        for split in set(splits).difference(self.splits):
+            raise InputError(f"{self.folder}: no {split} split, only {', '.join(self.splits)}.")
 
 
 def _unpacked(parquet: Path, digest: str) -> Path:
@@ -117,7 +126,7 @@ class States:
     def __init__(self, rows: datasets.Dataset, options: LabelOptions, digest: str) -> None:
         self.rows, self.options, self.digest = rows, options, digest
         self.split_on = VariableSet.of(options.split_on) if options.split_on else None
-        self._table = rows.data.table
+        self._table, self.holds = rows.data.table, {*_LABELLED}
         small = ["source", "family", "formula_id", "depth", "status", "conflicts"]
         small += ["expert_variable", "candidates", "num_drawn", "scores", "out_of_budget"]
         self.metadata: pd.DataFrame = self._table.select(small).to_pandas()
@@ -135,6 +144,17 @@ class States:
     def formula(self, index: int) -> Formula:
         return state_of(self._table, index, self.split_on)
 
+    def labels(self, index: int) -> list[int]:
+        return [self._table["expert_variable"][index].as_py()]
+
+    def pairs(self, index: int) -> NDArray[np.int32] | None:
+        """Chosen and rejected places among the candidates. None where the scores decide."""
+        return None
+
+    def pickable(self, index: int) -> list[int] | None:
+        """The variables that can be scored. None for all."""
+        return None
+
     def batches(self, indices: Sequence[int]) -> Iterator[list[Formula]]:
         size = self.batch_size
         for start in range(0, len(indices), size):
@@ -143,6 +163,10 @@ class States:
     def score_picks(self, indices: Sequence[int], picks: Sequence[int]) -> list[float]:
         conflicts = self.metadata["conflicts"].to_numpy()[list(indices)].tolist()
         return list(map(cube_score, conflicts, self.branch_conflicts(indices, picks)))
+
+    def measure_ahead(self, indices: Sequence[int], picks: Sequence[int]) -> None:
+        """Solve many states' picks in one go, which workers can share."""
+        self.branch_conflicts(indices, picks)
 
     def branch_conflicts(self, indices: Sequence[int], picks: Sequence[int]) -> list[Counts]:
         """The counts of each state's pick. Those that are not stored are measured, once."""
@@ -162,10 +186,18 @@ class States:
         """The counts of each of a state's candidates."""
         return [*map(tuple, self._table["branch_conflicts"][index].as_py())]
 
-    def rewards(
+    def rewards(self, index: int, picks: Sequence[int], reward: Reward) -> np.ndarray:
+        """The reward of each pick in one state."""
+        counts = self.branch_conflicts([index] * len(picks), picks)
+        return self._rewards(index, picks, counts, reward)
+
+    def candidate_rewards(self, index: int, reward: Reward) -> np.ndarray:
+        candidates = cell(self._table, "candidates", index).tolist()
+        return self._rewards(index, candidates, self.stored_branch_conflicts(index), reward)
+
+    def _rewards(
         self, index: int, picks: Sequence[int], counts: Sequence[Counts], reward: Reward
     ) -> np.ndarray:
-        """The reward of each pick in one state, given its branches' conflicts."""
         state, conflicts = self.formula(index), int(self.metadata["conflicts"].iat[index])
         outcomes = map(Outcome, repeat(state), picks, repeat(conflicts), counts)
         if not np.isfinite(rewards := np.array([*map(reward, outcomes)], dtype=np.float64)).all():

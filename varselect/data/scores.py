@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from varselect.cnf.formula import Formula
 from varselect.cnf.propagation import Propagator
@@ -17,10 +18,24 @@ from varselect.data.options import BRANCH_BUDGET_FACTOR, LabelOptions
 from varselect.heuristics.selectors import HEURISTICS
 from varselect.selector.protocol import pick
 
+DEFAULT_MARGIN = 0.3
+
 
 def cube_score(conflicts: float, branch_conflicts: Sequence[float]) -> float:
     """log2(W / sqrt(W0^2 + W1^2)), where work is conflicts + 1."""
     return math.log2((conflicts + 1) / math.hypot(*(count + 1 for count in branch_conflicts)))
+
+
+def preferences(
+    scores: NDArray[np.float64], out_of_budget: NDArray[np.bool_], margin: float
+) -> NDArray[np.bool_]:
+    """[chosen, rejected]. A score that ran out of budget is an upper bound, so it cannot win."""
+    return (scores[:, None] - scores[None, :] >= margin) & ~out_of_budget[:, None]
+
+
+def pair_accuracy(lead_signs: float, pairs: int) -> float:
+    """From the summed signs of the chosen variables' leads, so a tie counts as half."""
+    return 0.5 + lead_signs / (2 * max(1, pairs))
 
 
 class Split(NamedTuple):

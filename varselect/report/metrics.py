@@ -3,32 +3,53 @@
 States of one formula resemble each other, so the bootstrap resamples formulas and not states.
 """
 
+import math
 import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import chain, combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from varselect.cnf.variable_set import MAX_VARIABLE
 from varselect.data.dataset import States, mean_drawn_score
-from varselect.selector.protocol import Selector, pick
+from varselect.data.scores import pair_accuracy
+from varselect.selector.protocol import Selector, ranked_picks
 
 ORACLE = "oracle"
 METRICS = ("reward", "reward_gap", "regret", "top1")
 RESAMPLES = 1000
 
 
-def run_selector(
-    selector: Selector, states: States, indices: Sequence[int]
-) -> tuple[list[int], float]:
-    """Return the picks, and the mean seconds that one took."""
-    picks, seconds = [], 0.0
+class Picked(NamedTuple):
+    picks: list[int]
+    details: dict[str, float]
+
+
+def run_selector(selector: Selector, states: States, indices: Sequence[int]) -> Picked:
+    has_pairs = "pairs" in states.holds and "scores" not in states.holds
+    picks, seconds, lead_signs, num_pairs = [], 0.0, 0, 0
+    owners = iter(indices)
     for formulas in states.batches(indices):
         start = time.perf_counter()
-        picks += pick(selector, formulas)
+        rankings = ranked_picks(selector, formulas, MAX_VARIABLE if has_pairs else 1)
         seconds += time.perf_counter() - start
-    return picks, seconds / len(picks)
+        for ranking, index in zip(rankings, owners, strict=False):
+            picks.append(ranking.variables[0])
+            if has_pairs:
+                score = defaultdict(lambda: -math.inf, zip(*ranking, strict=True))
+                pairs = states.metadata["candidates"].iat[index][states.pairs(index)].tolist()
+                lead_signs += sum((score[a] > score[b]) - (score[a] < score[b]) for a, b in pairs)
+                num_pairs += len(pairs)
+    details = {
+        "seconds_per_pick": seconds / len(picks),
+        "reduced_states": getattr(selector, "num_reduced", 0),
+    }
+    if num_pairs:
+        details["pair_accuracy"] = pair_accuracy(lead_signs, num_pairs)
+    return Picked(picks, details)
 
 
 def oracle_picks(metadata: pd.DataFrame) -> list[int]:
@@ -44,12 +65,19 @@ def per_state(
     indices, mean = metadata.index.tolist(), mean_drawn_score(metadata)
     best = np.array(states.score_picks(indices, oracle_picks(metadata)))
     columns: dict[tuple[str, str], pd.Series] = {}
-    states.branch_conflicts(indices * len(picks), [*chain(*picks.values())])  # All in one go.
+    states.measure_ahead(indices * len(picks), [*chain(*picks.values())])
     for name, variables in picks.items():
         reward = pd.Series(states.score_picks(indices, variables), metadata.index)
         values = (reward, reward - mean, best - reward, metadata["expert_variable"] == variables)
         columns |= {(name, metric): v for metric, v in zip(METRICS, values, strict=True)}
     return pd.DataFrame(columns, dtype=float)
+
+
+def mean_of_seeds(values: pd.DataFrame, seeds: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+    """Join the columns of each run's seeds, which `seeds` names."""
+    run_of = {member: name for name, members in seeds.items() for member in members}
+    by_run = values.rename(columns=run_of, level=0).T.groupby(level=[0, 1], sort=False)
+    return by_run.mean().T
 
 
 def summarise(values: pd.DataFrame, metadata: pd.DataFrame) -> dict[str, Any]:

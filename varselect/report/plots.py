@@ -6,15 +6,16 @@ from functools import partial
 from matplotlib.figure import Figure
 
 from varselect.errors import printable
-from varselect.report.tables import Content, ranked
+from varselect.report.tables import VALIDATION_HEADINGS, Content, ranked, validation_metrics
 
 MODEL_COLOUR, OTHER_COLOUR = "#2a6fb0", "#aab2bb"
 
 
 def plots(content: Content) -> dict[str, Callable[[Figure], None]]:
-    drawings = {"Reward gap over a random pick, with 95 % intervals": _draw_gaps}
-    if any(run["validation"] for run in content["training"].values()):
-        drawings["Validation reward by training step; stars mark the kept ones"] = _draw_training
+    drawings = {"Reward gap over a random pick, with 95 % intervals": partial(_draw_gaps)}
+    for metric in filter("reward_gap".__ne__, validation_metrics(content)):
+        caption = f"Validation {VALIDATION_HEADINGS[metric]} by training step"
+        drawings[f"{caption}; stars mark the kept ones"] = partial(_draw_training, metric=metric)
     return {caption: partial(draw, content=content) for caption, draw in drawings.items()}
 
 
@@ -36,12 +37,12 @@ def _draw_gaps(figure: Figure, content: Content) -> None:
     axes.axvline(0, color="black", linewidth=0.6)
 
 
-def _draw_training(figure: Figure, content: Content) -> None:
-    axes, lines = figure.subplots(), []
-    for run in content["training"].values():
-        rewards = {point["step"]: point["reward"] for point in run["validation"]}
-        lines += axes.plot(list(rewards), list(rewards.values()), marker=".")
-        if (kept := run["kept_step"]) in rewards:
-            axes.plot(kept, rewards[kept], "*", markersize=14, color=lines[-1].get_color())
-    axes.legend(lines, [_short(name) for name in content["training"]], frameon=False)
-    axes.set(xlabel="step", ylabel="validation reward")
+def _draw_training(figure: Figure, content: Content, metric: str) -> None:
+    axes, lines = figure.subplots(), {}
+    for name, run in content["training"].items():
+        if curve := {at["step"]: at[metric] for at in run["validation"] if metric in at}:
+            [lines[name]] = axes.plot(list(curve), list(curve.values()), marker=".")
+        if (kept := run["kept_step"]) in curve:
+            axes.plot(kept, curve[kept], "*", markersize=14, color=lines[name].get_color())
+    axes.legend([*lines.values()], [*map(_short, lines)], frameon=False)
+    axes.set(xlabel="step", ylabel=f"validation {VALIDATION_HEADINGS[metric]}")

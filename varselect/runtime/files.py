@@ -8,6 +8,7 @@ import lzma
 import os
 import shutil
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -89,6 +90,20 @@ def replacing(path: Path) -> Iterator[Path]:
             sync(path.parent)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing_folder(folder: Path) -> Iterator[Path]:
+    """Yield an empty scratch folder, which becomes the new `folder` once it is whole."""
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder}: already exists. Choose another folder.")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as parent:
+        (scratch := Path(parent, "whole")).mkdir()
+        yield scratch
+        sync(*scratch.iterdir(), scratch)
+        scratch.replace(folder)
+    sync(folder.parent)
 
 
 def sync(*paths: Path) -> None:

@@ -10,8 +10,9 @@ from transformers import AutoConfig, AutoModel, PreTrainedConfig
 from varselect.checkpoints import weights
 from varselect.checkpoints.folders import read_config
 from varselect.errors import InputError
-from varselect.selector.classifier import ClassifierConfig, VariableClassifier
+from varselect.selector.classifier import VariableClassifier
 from varselect.selector.encoding import ENCODINGS, Encoding
+from varselect.selector.modeling_varselect import ClassifierConfig
 
 # For weights that are trained or merged. In 16 bits a small update would be rounded away.
 FULL_PRECISION = {"dtype": "float32"}

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 from transformers import AutoTokenizer
 
 from varselect.checkpoints.weights import loading_errors
@@ -18,6 +17,7 @@ from varselect.cnf.propagation import index_clauses
 from varselect.errors import InputError
 from varselect.heuristics.weights import most_promising
 from varselect.selector.encoding import NO_VARIABLE, Encoded, Encoding
+from varselect.selector.modeling_varselect import TextClassifier
 
 # A generous guess at the tokens that one literal takes, so that a single clause always fits.
 _TOKENS_PER_LITERAL = 16
@@ -52,11 +52,11 @@ class DimacsEncoding(Encoding, name="dimacs"):
         config = model.config
         positions = getattr(config.text_config, "max_position_embeddings", config.max_tokens)
         config.max_tokens = min(config.max_tokens, positions)
-        return config.max_variables + 1
+        return TextClassifier.add_layers(model)
 
     @staticmethod
     def logits(model: Any, tokens: Tensor, attention_mask: Tensor) -> Tensor:
-        return head_logits(model.head, last_token_state(model.backbone, tokens, attention_mask))
+        return TextClassifier.logits(model, tokens, attention_mask)
 
     def encode(self, state: Formula) -> Encoded:
         as_written = None if self.renumber else self._encode_as_written(state)
@@ -97,21 +97,3 @@ class DimacsEncoding(Encoding, name="dimacs"):
         if (encoded := first(too_many - 1)) is None:
             raise InputError(f"max_tokens is {self.max_tokens}, too few for a single clause.")
         return encoded._replace(is_reduced=True)
-
-
-def head_logits(head: nn.Module, state: Tensor) -> Tensor:
-    """In the head's own precision: bf16 logits would tie, and hide DPO's small log-ratios."""
-    with torch.autocast(state.device.type, enabled=False):
-        return head(state.to(next(head.parameters()).dtype))
-
-
-def last_token_state(decoder: nn.Module, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-    """[batch, width]. Going by the mask holds for either padding side, and when pad equals EOS."""
-    counts = attention_mask.cumsum(dim=1)
-    hidden = decoder(
-        input_ids=input_ids,
-        attention_mask=attention_mask,
-        position_ids=(counts - 1).clamp(min=0),
-        use_cache=False,
-    ).last_hidden_state
-    return hidden[torch.arange(len(hidden)), counts.argmax(dim=1)]

@@ -39,9 +39,14 @@ def top_k(selector: Selector, states: Sequence[Formula], k: int) -> list[Ranking
     return rankings
 
 
-def pick(selector: Selector, states: Sequence[Formula]) -> list[int]:
-    """The best variable of each state."""
-    rankings = top_k(selector, states, 1)
+def ranked_picks(selector: Selector, states: Sequence[Formula], k: int) -> list[Ranking]:
+    """`top_k`, for callers that need a pick in every state."""
+    rankings = top_k(selector, states, k)
     if not all(ranking.variables for ranking in rankings):
         raise InputError("the selector scored every variable of a state -inf, so it has no pick.")
-    return [ranking.variables[0] for ranking in rankings]
+    return rankings
+
+
+def pick(selector: Selector, states: Sequence[Formula]) -> list[int]:
+    """The best variable of each state."""
+    return [ranking.variables[0] for ranking in ranked_picks(selector, states, 1)]

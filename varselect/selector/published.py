@@ -19,8 +19,9 @@ from varselect.cnf.outputs import writing_output
 from varselect.errors import InputError
 from varselect.runtime.files import PathLike
 from varselect.selector.checkpoint import load_checkpoint, save_checkpoint, skeleton
-from varselect.selector.classifier import VariableClassifier, make_head
-from varselect.selector.dimacs_encoding import DimacsEncoding, head_logits, last_token_state
+from varselect.selector.classifier import VariableClassifier
+from varselect.selector.dimacs_encoding import DimacsEncoding
+from varselect.selector.modeling_varselect import head_logits, last_token_state, make_head
 
 
 class QwenVarClassifier(nn.Module):

@@ -44,7 +44,7 @@ def train(request, data, sft, backbone):
 
 def test_pairs_need_the_margin_a_shown_variable_and_a_finished_winner():
     scores, out_of_budget = np.array([0.0, 0.29, 0.3, 1.0, 2.0]), np.array([1, 0, 0, 1, 0], bool)
-    labels = Dpo().labels(Targets(0, np.array([0, 1, 2, 3, IGNORED]), scores, out_of_budget))
+    labels = Dpo().labels(Targets(None, np.array([0, 1, 2, 3, IGNORED]), scores, out_of_budget))
     assert np.argwhere(labels != IGNORED).tolist() == [[2, 0]]
 
 

@@ -11,21 +11,24 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
+from varselect.data.scores import DEFAULT_MARGIN, preferences
 from varselect.training.selector.objective import IGNORED, Objective, Targets
 
 
 @dataclass(frozen=True)
 class Dpo(Objective):
     beta: float = 0.1
-    margin: float = 0.3
+    margin: float = DEFAULT_MARGIN
 
     def labels(self, targets: Targets) -> NDArray[np.int8]:
         """[chosen, rejected] is 1 for each pair."""
         is_shown = targets.candidate_slots != IGNORED
-        # A score whose solve ran out of budget is only an upper bound: it can lose, but not win.
-        can_win = is_shown & ~targets.out_of_budget
-        is_pair = targets.scores[:, None] - targets.scores[None, :] >= self.margin
-        return np.where(is_pair & can_win[:, None] & is_shown, 1, IGNORED).astype(np.int8)
+        if targets.pairs is None:
+            is_pair = preferences(targets.scores, targets.out_of_budget, self.margin)
+        else:
+            is_pair = np.zeros((len(is_shown),) * 2, dtype=np.bool_)
+            is_pair[*targets.pairs.T] = True
+        return np.where(is_pair & is_shown[:, None] & is_shown, 1, IGNORED).astype(np.int8)
 
     def total_loss(self, log_probs: Tensor, batch: Mapping[str, Tensor], step: int) -> Tensor:
         log_ratio = (log_probs - batch["reference"]).gather(

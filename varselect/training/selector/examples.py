@@ -24,7 +24,7 @@ from varselect.runtime.workers import count_workers
 from varselect.selector.encoding import NO_VARIABLE, Encoded, Encoding, model_inputs, stack_padded
 from varselect.training.selector.objective import IGNORED, Objective, Targets
 
-_FILL = {"labels": IGNORED, "candidate_slots": IGNORED}
+_FILL = dict.fromkeys(("labels", "candidate_slots", "pair_slots"), IGNORED)
 
 
 class Examples(torch.utils.data.Dataset[dict[str, NDArray[Any]]]):
@@ -50,18 +50,28 @@ class Examples(torch.utils.data.Dataset[dict[str, NDArray[Any]]]):
             slots = np.where(allowed.holds(encoded.slots), encoded.slots, NO_VARIABLE)
             encoded = encoded._replace(slots=slots)
         slot_of = {variable: slot for slot, variable in enumerate(encoded.slots.tolist())}
-        candidates = self._metadata["candidates"][index].tolist()
+
+        def slots_of(variables: Sequence[int]) -> NDArray[np.int64]:
+            return np.array([slot_of.get(variable, IGNORED) for variable in variables] or [IGNORED])
+
+        pickable, is_shown = self.states.pickable(index), encoded.slots != NO_VARIABLE
+        is_pickable = is_shown if pickable is None else np.isin(encoded.slots, pickable)
         targets = Targets(
-            slot_of.get(self._metadata["expert_variable"][index], IGNORED),
-            np.array([slot_of.get(variable, IGNORED) for variable in candidates]),
+            slots_of(self.states.labels(index)),
+            slots_of(self._metadata["candidates"][index].tolist()),
             self._metadata["scores"][index],
             self._metadata["out_of_budget"][index],
+            self.states.pairs(index),
+            bool(is_pickable.any()),
         )
         example = model_inputs(encoded) | {
             "index": np.array([index]),
             "labels": self.objective.labels(targets),
             "candidate_slots": targets.candidate_slots,
+            "is_pickable": is_pickable if targets.can_be_scored else is_shown,
         }
+        if targets.pairs is not None:
+            example["pair_slots"] = targets.candidate_slots[targets.pairs]
         if self.reference is not None:
             example["reference"] = self.reference[position, : len(encoded.slots)]
         return example
@@ -81,11 +91,9 @@ class Examples(torch.utils.data.Dataset[dict[str, NDArray[Any]]]):
 
     def rescore(self, reward: Reward) -> None:
         """Put `reward` in the place of the candidates' stored cube scores."""
-        scores = self._metadata["scores"] = {}
-        for index in self.indices:
-            variables = self._metadata["candidates"][index].tolist()
-            counts = self.states.stored_branch_conflicts(index)
-            scores[index] = self.states.rewards(index, variables, counts, reward)
+        self._metadata["scores"] = {
+            i: self.states.candidate_rewards(i, reward) for i in self.indices
+        }
 
     def drop_unlabelled(self) -> int:
         """Leave out the states that add nothing to the loss. Return the number of items left."""

@@ -16,7 +16,7 @@ from torch import Tensor
 
 from varselect.data.dataset import States
 from varselect.training.selector.keys import SelectorKeys
-from varselect.training.selector.objective import Objective, Targets
+from varselect.training.selector.objective import IGNORED, Objective, Targets
 
 
 class Group(NamedTuple):
@@ -35,13 +35,15 @@ class Grpo(Objective):
     _groups: dict[int, Group] = field(default_factory=dict)
 
     def labels(self, targets: Targets) -> NDArray[np.int64]:
-        return np.ones(1, dtype=np.int64)
+        return np.array([1 if targets.can_be_scored else IGNORED])
 
     def total_loss(self, log_probs: Tensor, batch: Mapping[str, Tensor], step: int) -> Tensor:
         keys = self.keys
-        policy = (log_probs / keys.temperature).log_softmax(dim=1)
-        reference = (batch["reference"] / keys.temperature).masked_fill(batch["slots"] == 0, -1e9)
-        divergence = (policy.exp() * (policy - reference.log_softmax(dim=1))).sum()
+        policy, reference = (
+            (values / keys.temperature).masked_fill(~batch["is_pickable"], -1e9).log_softmax(dim=1)
+            for values in (log_probs, batch["reference"])
+        )
+        divergence = (policy.exp() * (policy - reference)).sum()
 
         groups = self._sample(policy.detach().cpu().numpy(), batch, step // keys.num_iterations)
         slots, sampled_at, advantages = (
@@ -66,14 +68,12 @@ class Grpo(Objective):
                 noise = rng.gumbel(size=(len(log_probs), self.keys.num_generations))
                 slots = (log_probs[:, None] + noise).argmax(axis=0)
                 drawn[index] = (slots, log_probs[slots], slot_variables[slots].tolist())
-        # The whole batch's picks are solved in one go, which workers can share.
         owners = np.repeat([*drawn], self.keys.num_generations).tolist()
-        self.states.branch_conflicts(owners, [v for *_, picks in drawn.values() for v in picks])
+        self.states.measure_ahead(owners, [v for *_, picks in drawn.values() for v in picks])
         for index, (slots, sampled_at, picks) in drawn.items():
             self._groups[index] = Group(slots, sampled_at, self._advantages(index, picks))
         return [self._groups[index] for index in indices]
 
     def _advantages(self, index: int, variables: list[int]) -> NDArray[np.float32]:
-        counts = self.states.branch_conflicts([index] * len(variables), variables)
-        rewards = self.states.rewards(index, variables, counts, self.keys.reward_function)
+        rewards = self.states.rewards(index, variables, self.keys.reward_function)
         return ((rewards - rewards.mean()) / (rewards.std() + 1e-4)).astype(np.float32)

@@ -8,6 +8,8 @@ from typing import Any, ClassVar
 
 from varselect.data.dataset import Dataset
 from varselect.data.rewards import REWARDS, Reward
+from varselect.data.scores import DEFAULT_MARGIN
+from varselect.data.trl.dataset import open_dataset
 from varselect.errors import InputError, unknown_name
 from varselect.selector.classifier import HEAD_KEYS
 from varselect.selector.encoding import ENCODINGS
@@ -19,13 +21,18 @@ _STAGE_KEYS = {
     "dpo": ["beta", "reward", "margin"],
     "grpo": ["beta", "reward", "num_generations", "num_iterations", "epsilon", "temperature"],
 }
+_NEEDED = {
+    "sft": ({"labels"}, 'column "completion"'),
+    "dpo": ({"pairs", "scores"}, 'columns "chosen" and "rejected", nor "scores",'),
+    "grpo": ({"scores"}, 'column "scores"'),
+}
 
 
 @dataclass
 class SelectorKeys(Keys):
     """Head keys that are left unset come from the checkpoint, or are the model card's."""
 
-    title, best_by = "a selector", "reward"
+    title = "a selector"
     required = ("dataset", "output_dir")
     not_negative = ("beta",)
     registries: ClassVar = {"encoding": ENCODINGS, "feature_set": FEATURE_SETS, "reward": REWARDS}
@@ -36,6 +43,7 @@ class SelectorKeys(Keys):
     }  # fmt: skip
 
     dataset: str = ""
+    dataset_columns: str | None = None  # A mapping, which the recipe's parser hands on as JSON.
     encoding: str | None = None
     max_variables: int | None = None
     max_tokens: int | None = None
@@ -44,7 +52,7 @@ class SelectorKeys(Keys):
     iterations: int | None = None
     augment: bool = True
     beta: float = 0.1
-    margin: float = 0.3
+    margin: float = DEFAULT_MARGIN
     reward: str = "cube_score"  # From Python, it may be a function.
     num_generations: int = 8
     num_iterations: int = 1
@@ -63,7 +71,23 @@ class SelectorKeys(Keys):
 
     @cached_property
     def data(self) -> Dataset:
-        return Dataset.open(self.dataset)
+        return open_dataset(self.dataset, self.dataset_columns)
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """Those that the validation split allows, the one that chooses the checkpoint first."""
+        try:
+            held = self.data.holds("validation") if self.dataset else {"scores"}
+        except InputError:  # `wrong_values` reports it.
+            held = {"scores"}
+        pairs = ("pair_accuracy",) * ("pairs" in held)
+        if "scores" in held:
+            return ("reward", "reward_gap", "top1", *pairs)
+        return ("top1", *pairs) if self.stage == "sft" else (*pairs, "top1")
+
+    @property
+    def best_by(self) -> str:
+        return self.metrics[0]
 
     @property
     def head(self) -> dict[str, Any]:
@@ -98,6 +122,12 @@ class SelectorKeys(Keys):
                 f"{self.dataset} has no validation split to choose the checkpoint by. Label two "
                 "formulas or more that are no copies of each other, or pass --eval_strategy no."
             )
+        held = self.data.holds("train")
+        needed, columns = _NEEDED[str(self.stage)]
+        if held and held.isdisjoint(needed):
+            yield f"{self.dataset} has no {columns} for {self.stage}. Set dataset_columns."
+        if held and self.has_own_reward and "counts" not in held:
+            yield 'reward needs counts of conflicts, which only "varselect label" stores.'
         families = {family for split in splits.values() for family in split["states_by_family"]}
         for family in sorted(set(self.exclude_families) - families):
             yield f"exclude_families: {unknown_name('family', family, families)}"

@@ -18,10 +18,12 @@ IGNORED = -100
 class Targets(NamedTuple):
     """What is known of one state, with variables given as the slots of its logits."""
 
-    expert_slot: int  # IGNORED if the model is not shown that variable, as in `candidate_slots`.
+    label_slots: NDArray[np.int64]  # IGNORED for a variable that the model is not shown.
     candidate_slots: NDArray[np.int64]
     scores: NDArray[np.float64]
     out_of_budget: NDArray[np.bool_]
+    pairs: NDArray[np.int32] | None = None  # As `States.pairs` gives them.
+    can_be_scored: bool = True  # Some variable that the model is shown.
 
 
 class Objective(ABC):

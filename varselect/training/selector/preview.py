@@ -5,17 +5,16 @@ import logging
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from varselect.data.dataset import States
+from varselect.data.scores import preferences
 from varselect.errors import InputError
 from varselect.selector.checkpoint import is_checkpoint, skeleton
-from varselect.selector.classifier import ClassifierConfig, VariableClassifier
+from varselect.selector.classifier import VariableClassifier
 from varselect.selector.encoding import ENCODINGS
-from varselect.training.selector.dpo import Dpo
+from varselect.selector.modeling_varselect import ClassifierConfig
 from varselect.training.selector.keys import SelectorKeys, SelectorPlan
-from varselect.training.selector.objective import IGNORED, Targets
 from varselect.training.selector.setup import (
     chosen_states,
     make_trainable,
@@ -77,7 +76,9 @@ def _check_encoding(plan: SelectorPlan, model: VariableClassifier) -> None:
 
 
 def _has_pair(keys: SelectorKeys, states: States, index: int) -> bool:
-    row, counts = states.metadata.loc[index], states.stored_branch_conflicts(index)
-    scores = states.rewards(index, row["candidates"].tolist(), counts, keys.reward_function)
-    targets = Targets(0, np.arange(len(scores)), scores, row["out_of_budget"])
-    return bool((Dpo(margin=keys.margin).labels(targets) != IGNORED).any())
+    if (pairs := states.pairs(index)) is not None:
+        return len(pairs) > 0
+    row = states.metadata.loc[index]
+    own = states.candidate_rewards(index, keys.reward_function) if keys.has_own_reward else None
+    scores = row["scores"] if own is None else own
+    return bool(preferences(scores, row["out_of_budget"], keys.margin).any())

@@ -41,7 +41,8 @@ def chosen_states(plan: SelectorPlan, split: str) -> tuple[States, list[int]]:
 
 
 def _items(keys: SelectorKeys) -> str:
-    pairs = f"pairs with a margin of {keys.margin}"
+    is_given = "pairs" in keys.data.holds("train")
+    pairs = "pairs" if is_given else f"pairs with a margin of {keys.margin}"
     return {"sft": "labels", "dpo": pairs, "grpo": "groups"}[str(keys.stage)]
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import nll_loss
 
 from varselect.training.selector.objective import IGNORED, Objective, Targets
 
@@ -21,7 +20,8 @@ class Sft(Objective):
         return metadata
 
     def labels(self, targets: Targets) -> NDArray[np.int64]:
-        return np.array([targets.expert_slot])
+        return targets.label_slots
 
     def total_loss(self, log_probs: Tensor, batch: Mapping[str, Tensor], step: int) -> Tensor:
-        return nll_loss(log_probs, batch["labels"][:, 0], ignore_index=IGNORED, reduction="sum")
+        labels = batch["labels"]
+        return -log_probs.gather(1, labels.clamp(min=0))[labels != IGNORED].sum()

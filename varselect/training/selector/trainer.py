@@ -1,4 +1,4 @@
-"""One trainer for every objective of a selector. It validates by the cube score of the picks."""
+"""One trainer for every objective of a selector. It validates by the score of the picks."""
 
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,14 @@ from transformers import EvalPrediction, TrainerCallback
 
 from varselect.checkpoints.integrity import seal_checkpoint
 from varselect.data.dataset import mean_drawn_score
+from varselect.data.scores import pair_accuracy
 from varselect.runtime.activations import Activations
 from varselect.runtime.checksums import is_intact, seal
 from varselect.runtime.files import replacing
 from varselect.selector.adapters import ADAPTER_FOLDER, merged, save_classifier_config
 from varselect.selector.checkpoint import is_checkpoint, save_checkpoint
-from varselect.selector.classifier import slot_log_probs
 from varselect.selector.encoding import ENCODINGS
+from varselect.selector.modeling_varselect import slot_log_probs
 from varselect.training.base_trainer import BaseTrainer
 from varselect.training.selector.examples import Examples, collate
 from varselect.training.selector.keys import SelectorKeys, SelectorPlan
@@ -33,11 +34,11 @@ OWN_REWARD = "own_reward"
 class SelectorTrainer(BaseTrainer, stages=("sft", "dpo", "grpo")):
     keys_class = SelectorKeys
     loss_is_scaled_for_ga = True
-    metrics: tuple[str, ...] = ("reward", "reward_gap", "top1")
 
     def __init__(self, plan: SelectorPlan, prepared: Any = None) -> None:
         """A benchmark may give its own model and examples, as `prepare` would."""
         model, train, validation = prepared or prepare(plan)
+        self.metrics = plan.keys.metrics
         if plan.keys.has_own_reward:
             self.metrics += (OWN_REWARD,)
             # By the cube score, a run that has learned another reward well might keep its start.
@@ -50,7 +51,7 @@ class SelectorTrainer(BaseTrainer, stages=("sft", "dpo", "grpo")):
             train_dataset=train,
             eval_dataset=validation,
             processing_class=train.encoding.tokenizer,
-            compute_metrics=self._reward_metrics,
+            compute_metrics=self._validation_metrics,
             callbacks=[_Preparation(self)],
         )
         self.examples, self.validation = train, validation
@@ -68,7 +69,7 @@ class SelectorTrainer(BaseTrainer, stages=("sft", "dpo", "grpo")):
     @classmethod
     def known_metrics(cls, keys: SelectorKeys) -> tuple[str, ...]:
         more = ["loss"] * (keys.stage != "grpo") + [OWN_REWARD] * keys.has_own_reward
-        return (*cls.metrics, *more)
+        return (*keys.metrics, *more)
 
     @classmethod
     def preview(cls, plan: SelectorPlan) -> tuple[Any, int]:
@@ -126,14 +127,20 @@ class SelectorTrainer(BaseTrainer, stages=("sft", "dpo", "grpo")):
     def prediction_step(
         self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any
     ) -> tuple[Tensor | None, Tensor, Tensor]:
-        """Return the loss, the picks, and the states' indices."""
+        """Return the loss, each state's pick beside its net pairs won, and the states' indices."""
         inputs = self._prepare_inputs(inputs)
         if self.objective.has_validation_loss:
             loss, log_probs = self.compute_loss(model, inputs, return_outputs=True)
         else:
             loss, log_probs = None, self._log_probs(model, inputs)
-        picks = inputs["slots"].gather(1, log_probs.argmax(dim=1, keepdim=True))
-        return loss, picks[:, 0], inputs["index"][:, 0]
+        best = log_probs.masked_fill(~inputs["is_pickable"], -torch.inf).argmax(1, keepdim=True)
+        picks = inputs["slots"].gather(1, best)[:, 0]
+        won = torch.zeros_like(picks)
+        if (slots := inputs.get("pair_slots")) is not None:
+            sides = log_probs.gather(1, slots.clamp(min=0).flatten(1)).view_as(slots)
+            chosen, rejected = sides.masked_fill(slots == IGNORED, -1e9).unbind(dim=2)
+            won = (chosen - rejected).sign().sum(dim=1).to(picks.dtype)
+        return loss, torch.stack([picks, won], dim=1), inputs["index"][:, 0]
 
     def attach_reference(self) -> None:
         """Run the starting weights over the examples once; a resumed run reads the result back."""
@@ -186,23 +193,21 @@ class SelectorTrainer(BaseTrainer, stages=("sft", "dpo", "grpo")):
         # The reference is stored by position, so its pass must keep the examples' order.
         return torch.utils.data.SequentialSampler(eval_dataset)
 
-    def _reward_metrics(self, prediction: EvalPrediction) -> dict[str, float]:
+    def _validation_metrics(self, prediction: EvalPrediction) -> dict[str, float]:
         assert self.validation is not None
         states, indices = self.validation.states, np.asarray(prediction.label_ids).tolist()
-        metadata, picks = states.metadata.loc[indices], np.asarray(prediction.predictions)
-        reward = float(np.mean(states.score_picks(indices, chosen := picks.tolist())))
-        own = {OWN_REWARD: self._own_reward(indices, chosen)} if OWN_REWARD in self.metrics else {}
-        return own | {
-            "reward": reward,
-            "reward_gap": reward - mean_drawn_score(metadata).mean(),
-            "top1": (metadata["expert_variable"] == picks).mean(),
-        }
-
-    def _own_reward(self, indices: list[int], picks: list[int]) -> float:
-        assert self.validation is not None
-        states, reward = self.validation.states, self.plan.keys.reward_function
-        rows = zip(indices, picks, states.branch_conflicts(indices, picks), strict=True)
-        return float(np.mean([states.rewards(at, [v], [both], reward) for at, v, both in rows]))
+        metadata, (picks, won) = states.metadata.loc[indices], np.transpose(prediction.predictions)
+        found = {"top1": (metadata["expert_variable"] == picks).mean()}
+        if "reward" in self.metrics:
+            found["reward"] = float(np.mean(states.score_picks(indices, picks.tolist())))
+            found["reward_gap"] = found["reward"] - mean_drawn_score(metadata).mean()
+        if "pair_accuracy" in self.metrics:
+            count = sum(len(pairs) for pairs in map(states.pairs, indices) if pairs is not None)
+            found["pair_accuracy"] = pair_accuracy(int(won.sum()), count)
+        if OWN_REWARD in self.metrics:
+            reward, rows = self.plan.keys.reward_function, zip(indices, picks.tolist(), strict=True)
+            found[OWN_REWARD] = float(np.mean([states.rewards(at, [v], reward) for at, v in rows]))
+        return found
 
 
 class _Preparation(TrainerCallback):

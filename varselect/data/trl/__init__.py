@@ -1,0 +1,1 @@
+"""Datasets in TRL's columns: reading other people's, and writing ours that way."""
