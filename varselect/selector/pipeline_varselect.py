@@ -47,7 +47,7 @@ class VariablePipeline(TextClassificationPipeline):
                 return {"input_ids": tokens, "attention_mask": mask, "slots": slots}
         raise ValueError(f"The formula takes over {config.max_tokens} tokens. {_WAY_OUT}")
 
-    def _forward(self, model_inputs: Any, **unused: Any) -> Any:
+    def _forward(self, model_inputs: Any, **unused: Any) -> Any:  # type: ignore[override]
         logits = self.model(model_inputs["input_ids"], model_inputs["attention_mask"])
         slots = model_inputs["slots"]
         return {"log_probs": slot_log_probs(logits, slots), "slots": slots}
