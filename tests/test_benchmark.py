@@ -10,7 +10,7 @@ import varselect
 def test_cubing_benchmark_gives_every_method_its_row(tmp_path):
     (tmp_path / "a.cnf").write_text(varselect.to_dimacs(varselect.generate("random_ksat", 150, 2)))
     command = [sys.executable, ROOT / "benchmarks/cubing/run.py", tmp_path / "a.cnf"]
-    vary = ["--vary", "max_cubes_per_worker=1"]
+    vary = ["--vary", "cubes_per_worker=1"]
     subprocess.run([*command, "--out", tmp_path / "out", "--cap", "1000", *vary], check=True)
     row = json.loads((tmp_path / "out/results.json").read_text())["a.cnf"]
     assert {"plain", "fixed 7", "backbone", "shipped", "solve"} <= row.keys()

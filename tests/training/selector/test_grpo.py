@@ -26,7 +26,8 @@ def states(data):
 
 def batch_of(states, reference):
     slots = torch.tensor(states.formula(0).variables[: reference.shape[1]])[None]
-    return {"index": torch.tensor([[0]]), "slots": slots, "reference": reference}
+    given = {"slots": slots, "is_pickable": slots > 0, "reference": reference}
+    return {"index": torch.tensor([[0]]), **given}
 
 
 def test_named_rewards_follow_their_definitions():
