@@ -10,12 +10,13 @@ import varselect
 def test_cubing_benchmark_gives_every_method_its_row(tmp_path):
     (tmp_path / "a.cnf").write_text(varselect.to_dimacs(varselect.generate("random_ksat", 150, 2)))
     command = [sys.executable, ROOT / "benchmarks/cubing/run.py", tmp_path / "a.cnf"]
-    vary = ["--vary", "cubes_per_worker=1"]
+    vary = ["--vary", "probe_conflicts=1"]
     subprocess.run([*command, "--out", tmp_path / "out", "--cap", "1000", *vary], check=True)
     row = json.loads((tmp_path / "out/results.json").read_text())["a.cnf"]
     assert {"plain", "fixed 7", "backbone", "shipped", "solve"} <= row.keys()
     assert {run["status"] for run in row.values()} == {"UNSAT"} and row["fixed 7"]["cubes"] == 128
-    assert row[vary[1]]["cubes"] <= 16 < row["shipped"]["cubes"]
+    # The usual probe refutes this formula's cubes early, and then they are split no further.
+    assert 1 < row["shipped"]["cubes"] < row[vary[1]]["cubes"] == 128
     assert "replay on 16 workers" in (tmp_path / "out/report.md").read_text()
 
 
